@@ -1,0 +1,1 @@
+"""Day-ahead forecasts of related series on a graph."""

@@ -1,0 +1,1 @@
+"""Models behind one small protocol, and the lazy registry that names them."""

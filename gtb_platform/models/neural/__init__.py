@@ -1,0 +1,1 @@
+"""Graph networks: operators, recurrent cells, the meta-model and its trainer."""

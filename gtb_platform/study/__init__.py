@@ -1,0 +1,1 @@
+"""Frozen, validated settings: one YAML file describes a whole experiment."""

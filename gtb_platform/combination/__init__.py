@@ -1,0 +1,1 @@
+"""From the forecasts of many models to one: aggregated, coherent, with quantiles."""

@@ -1,0 +1,1 @@
+"""Scores of stored forecasts, and whether their differences are more than chance."""

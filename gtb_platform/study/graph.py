@@ -37,7 +37,7 @@ Method = Annotated[str, AfterValidator(_known_method)]
 
 class GraphSettings(Settings):
     method: Method = "default"
-    """A built-in name or `package.module:function`. `default` is spatial with coordinates, else correlation."""
+    """A name or `package.module:function`. `default` is spatial with coordinates, else correlation."""
     neighbours: int | None = Field(3, ge=1)
     """Strongest links that each node keeps. Off unless stated when there is a `threshold` or a `path`."""
     threshold: float | None = Field(None, ge=0, le=1)

@@ -54,7 +54,7 @@ def test_a_supplied_graph_is_thinned_on_request():
     [
         ("source;target|north;souht", "'souht'. Did you mean 'south'"),
         (";north;east|north;0;1|east;1;0", "'east'"),
-        ("source;target|north;", "not in the data: ''"),
+        ("source;target|north;south|north;", "not in the data: ''"),
         ("source;target", "no rows"),
         ("source;target|north;north", "links no two nodes"),
         ("a;b|north;south", "edge list"),

@@ -1,0 +1,1 @@
+"""Recurrent graph cells. Only `catalogue` can be imported without torch."""

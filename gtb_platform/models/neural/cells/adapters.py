@@ -50,8 +50,8 @@ def _gcn_conv(conv: Any, shift: Shift, x: Tensor) -> Tensor:
 class ChebyshevLSTM(Cell):
     """GConvLSTM (Seo et al. 2018) and GCLSTM (Chen et al. 2018).
 
-    GCLSTM convolves only its state, which starts at zero. One-shot, it therefore takes the same input
-    twice: after a single update no node would have heard of another.
+    GCLSTM convolves only its state, so an input reaches the neighbours one update late. It therefore takes
+    its last input twice: otherwise the newest lag, or all of them in one shot, would never leave a node.
     """
 
     def __init__(self, name: str, layout: Layout) -> None:
@@ -60,12 +60,12 @@ class ChebyshevLSTM(Cell):
         views = chebyshev(layout.topology, layout.options["K"])
         for gate, conv in list(self.cell.named_children()):
             setattr(self.cell, gate, _Static(conv, views, _chebyshev_conv))
-        self.repeats = 2 if name == "GCLSTM" and layout.steps == 1 else 1
+        self.repeat_last = name == "GCLSTM"
 
     def forward(self, sequence: Tensor) -> Tensor:
-        steps = sequence.flatten(1, 2).unbind() * self.repeats
+        steps = sequence.flatten(1, 2).unbind()
         state = memory = sequence.new_zeros(len(steps[0]), self.features)
-        for x in steps:
+        for x in steps + steps[-1:] * self.repeat_last:
             state, memory = self.cell(x, None, None, state, memory)
         return state
 

@@ -152,7 +152,7 @@ def test_chebyshev_lstms(layout, name):
 
     def oracle(sample):
         state = None, None
-        for x in [*sample] * (2 if (name, layout.steps) == ("GCLSTM", 1) else 1):
+        for x in [*sample, sample[-1]] if name == "GCLSTM" else sample:
             state = reference(x, *graph_of(layout), *state)
         return state[0]
 

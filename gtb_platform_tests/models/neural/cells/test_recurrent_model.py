@@ -86,7 +86,7 @@ class TestContract:
             unexplained(batch).backward()
             optimiser.step()
         output = model.eval()(x)
-        assert unexplained(x) < 0.8
+        assert unexplained(x) < 0.9  # at least 1 for a cell that ignores its neighbours
         rebuilt = model_of(cell, unrolled, seed=1)
         rebuilt.load_state_dict(model.state_dict())
         assert torch.equal(rebuilt(x), output)

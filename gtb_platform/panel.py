@@ -94,6 +94,14 @@ class Reading:
     """The publisher's own figures for the node `total`: its totals, and its forecasts."""
     notes: tuple[str, ...] = ()
     """What the reader decided or left out, in sentences for the user."""
+    empty_files: tuple[str, ...] = ()
+    """Files with the right header and no value. They fail the schema check."""
+
+    def with_variables(self, variables: Sequence[str]) -> Self:
+        """Exactly these variables, in this order; one that the files lack is all NaN."""
+        found, shape = self.panel.values, (len(self.panel), len(self.panel.nodes))
+        values = {name: found[name] if name in found else np.full(shape, np.nan, np.float32) for name in variables}
+        return replace(self, panel=replace(self.panel, values=values))
 
     @classmethod
     def from_frame(
@@ -104,36 +112,39 @@ class Reading:
         coordinates: Array | None = None,
     ) -> Self:
         """Lay `variable, node, time (UTC), value` rows, in any order, on a grid of `step`."""
-        frame = frame.filter(pl.col("value").is_finite())
+        kept = pl.col("value").is_finite()
         if nodes is not None:
-            frame = frame.filter(pl.col("node").cast(pl.String).is_in(list(nodes)))
+            present = frame["node"].unique()
+            kept &= pl.col("node").is_in(present.filter(present.cast(pl.String).is_in(list(nodes))).implode())
+        frame = frame.filter(kept)
         if frame.is_empty():
             raise DataError("The data holds no values.")
         names = tuple(nodes or frame["node"].unique().cast(pl.String).sort())
-        stamps = frame["time"].dt.epoch("s").to_numpy()
-        first, seconds = stamps.min(), int(step / np.timedelta64(1, "s"))
-        start = np.datetime64(int(first), "s")
-        rows, off_grid = np.divmod(stamps - first, seconds)
-        if off_grid.any():
-            stamp = np.datetime64(int(stamps[off_grid.argmax()]), "s")
-            raise DataError(f"{stamp} UTC is not on the grid of {seconds} s that starts at {start} UTC.")
-        length = int(rows.max()) + 1
+        first, last = frame.select(first=pl.min("time").dt.epoch("s"), last=pl.max("time").dt.epoch("s")).row(0)
+        start, seconds = np.datetime64(first, "s"), int(step / np.timedelta64(1, "s"))
+        length = (last - first) // seconds + 1
         if length * len(names) > MAX_CELLS:
             raise DataError(
                 f"{length:,} steps from {start} x {len(names):,} nodes is past the limit of {MAX_CELLS:,} "
                 "values. Look for a mistyped date."
             )
-        cells = rows * len(names) + frame["node"].cast(pl.Enum(names)).to_physical().to_numpy()
-        numbers = frame["value"].cast(pl.Float32).to_numpy()
-        values, clashes = {}, np.zeros(len(frame), bool)
+        values, clashes = {}, []
         for variable in frame["variable"].unique().cast(pl.String).sort():
-            own = (frame["variable"] == variable).to_numpy()
+            own = frame.filter(pl.col("variable") == variable)
+            stamps = own["time"].dt.epoch("s").to_numpy()
+            rows, off_grid = np.divmod(stamps - first, seconds)
+            if off_grid.any():
+                stamp = np.datetime64(int(stamps[off_grid.argmax()]), "s")
+                raise DataError(f"{stamp} UTC is not on the grid of {seconds} s that starts at {start} UTC.")
+            cells = rows * len(names) + own["node"].cast(pl.Enum(names)).to_physical().to_numpy()
+            numbers = own["value"].cast(pl.Float32).to_numpy()
             grid = np.full(length * len(names), np.nan, np.float32)
-            grid[cells[own]] = numbers[own]
-            clashes[own] = grid[cells[own]] != numbers[own]
-            grid[cells[own & clashes]] = np.nan
+            grid[cells] = numbers
+            clash = np.flatnonzero(grid[cells] != numbers)
+            grid[cells[clash]] = np.nan
             values[variable] = grid.reshape(length, len(names))
-        conflicts = frame.filter(clashes).select(pl.col("variable", "node").cast(pl.String), "time")
+            clashes.append(own[clash].select(pl.col("variable", "node").cast(pl.String), "time"))
+        conflicts = pl.concat(clashes)
         panel = Panel(start, np.timedelta64(seconds, "s"), names, values, coordinates=coordinates)
         return cls(panel, conflicts.unique().sort(pl.all()))
 

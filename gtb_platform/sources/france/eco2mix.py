@@ -1,0 +1,147 @@
+"""RTE's eCO2mix figures, from RTE's own files or from ODRE's exports: load, wind and solar in MW."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gtb_platform.errors import DataError
+from gtb_platform.panel import TOTAL, Reading
+from gtb_platform.sources.france.places import REGIONS, coordinates
+from gtb_platform.sources.france.records import Layout, consonants, numbers, read_columns
+from gtb_platform.sources.france.stamps import paris_times
+
+STEP = np.timedelta64(30, "m")
+VARIABLES = ("load", "wind", "solar")
+VARIABLE = pl.Enum([*VARIABLES, "load_forecast"])
+NODE = pl.Enum([*(region.name for region in REGIONS), TOTAL])
+NATURE = pl.Enum(["real_time", "consolidated", "definitive"])
+"""From the least to the most final."""
+
+LAYOUT = Layout(
+    columns={
+        "area": ("Périmètre", "libelle_region", "Région"),
+        "code": ("code_insee_region",),
+        "nature": ("Nature",),
+        "day": ("Date",),
+        "clock": ("Heures", "Heure"),
+        "stamp": ("date_heure", "Date et Heure"),
+        "load": ("Consommation", "Consommation (MW)"),
+        "wind": ("Eolien", "Eolien (MW)"),
+        "solar": ("Solaire", "Solaire (MW)"),
+        "load_forecast": ("Prévision J-1", "Prévision J-1 (MW)"),
+    },
+    required=({"area", "code"}, {"day", "stamp"}, {"clock", "stamp"}, set(VARIABLES)),
+    key=consonants,
+)
+
+AREAS = {
+    **{consonants(region.name): region.name for region in REGIONS},
+    **{str(region.code): region.name for region in REGIONS},
+    consonants("PACA"): "Provence-Alpes-Côte d'Azur",
+    consonants("France"): TOTAL,
+}
+NATURES = {
+    consonants("Données temps réel"): "real_time",
+    consonants("Données consolidées"): "consolidated",
+    consonants("Données définitives"): "definitive",
+}
+
+NO_FILES = (
+    "No regional eCO2mix values were found. From RTE's eCO2mix download page (rte-france.com/eco2mix), fetch "
+    "eCO2mix_RTE_<Region>_Annuel-Definitif_<YYYY>.zip for each of the 12 regions and each year, or export the "
+    "data set eco2mix-regional-cons-def from odre.opendatasoft.com as CSV or Parquet. Put the files in a "
+    "folder and pass it with --input."
+)
+
+
+def _labels(cells: pl.Series, known: dict[str, str], dtype: pl.Enum, path: Path) -> pl.Series:
+    spellings = cells.unique().to_list()
+    for spelling in spellings:
+        if consonants(spelling or "") not in known:
+            raise DataError(
+                f"{path}: '{spelling or ''}' in the column of the {cells.name} is none of: "
+                f"{', '.join(dtype.categories)}."
+            )
+    return cells.replace_strict({text: known[consonants(text)] for text in spellings}, return_dtype=dtype)
+
+
+def read_series_file(path: Path) -> pl.DataFrame:
+    """`variable, node, time (UTC), value (MW), nature` for every value, quarter-hours included.
+
+    National figures have the node `total`. A file that does not state its nature counts as real time.
+    """
+    table = read_columns(path, LAYOUT)
+    variables = [name for name in VARIABLE.categories if name in table.columns]
+    # Rows with no figure: quarter-hours of history, future steps, the disclaimer. Then repeated headers.
+    table = table.filter(pl.any_horizontal(pl.col(variables).is_not_null()))
+    table = table.filter(~pl.col(variables[0]).is_in(LAYOUT.columns[variables[0]]).fill_null(False))
+    table = table.with_columns(numbers(table[name], path) for name in variables)
+    table = table.filter(pl.any_horizontal(pl.col(variables).is_not_null()))
+    table = table.with_columns(
+        node=_labels(table["area" if "area" in table.columns else "code"], AREAS, NODE, path),
+        time=paris_times(table, path),
+        nature=_labels(table["nature"], NATURES, NATURE, path)
+        if "nature" in table.columns
+        else pl.lit("real_time", NATURE),
+    )
+    parts = [
+        table.select(
+            pl.lit(name, VARIABLE).alias("variable"),
+            "node",
+            "time",
+            pl.col(name).cast(pl.Float32).alias("value"),
+            "nature",
+        )
+        for name in variables
+    ]
+    return pl.concat(parts).drop_nulls()
+
+
+def _most_final(frame: pl.DataFrame) -> pl.DataFrame:
+    """One variable's rows, without those that a more final version replaces."""
+    if frame["nature"].n_unique() == 1:
+        return frame
+    rank = pl.col("nature").to_physical()
+    return frame.filter(rank == rank.max().over("node", "time"))
+
+
+def _nature_notes(frame: pl.DataFrame) -> tuple[str, ...]:
+    spans = frame.group_by("nature").agg(first=pl.min("time"), last=pl.max("time")).sort("nature")
+    if spans["nature"].to_list() == ["definitive"]:
+        return ()
+    return tuple(
+        f"{nature.replace('_', '-').capitalize()} values span {first:%Y-%m-%d} to {last:%Y-%m-%d}."
+        for nature, first, last in spans.rows()
+    )
+
+
+def read_series(files: Sequence[Path]) -> Reading:
+    """Half-hourly load, wind and solar of the 12 regions, with RTE's national figures as `published`.
+
+    Real time comes every 15 minutes. Its values at :00 and :30 are kept as published, not averaged with
+    their neighbours, so that a stamp means the same in every version and needs no later value.
+    """
+    parts, empty = [], []
+    for path in files:
+        part = read_series_file(path)
+        if part.is_empty():
+            empty.append(str(path))
+        parts.append(part.filter(pl.col("time").dt.epoch("s") % 1800 == 0))
+    if not any((part["node"] != TOTAL).any() for part in parts):
+        raise DataError("".join(f"{name} holds no values. " for name in empty[:3]) + NO_FILES)
+    frame = pl.concat(parts)
+    if frame["nature"].n_unique() > 1:
+        frame = pl.concat(_most_final(part) for part in frame.partition_by("variable"))
+    reading = Reading.from_frame(frame, STEP, [region.name for region in REGIONS], coordinates(REGIONS))
+    national = frame.filter(pl.col("node") == TOTAL)
+    total = None if national.is_empty() else Reading.from_frame(national, STEP, [TOTAL])
+    return replace(
+        reading.with_variables(VARIABLES),
+        conflicts=pl.concat([reading.conflicts, total.conflicts]) if total else reading.conflicts,
+        published=total.panel if total else None,
+        notes=_nature_notes(frame),
+        empty_files=tuple(empty),
+    )

@@ -1,0 +1,173 @@
+"""Chosen columns of one French file, whatever its container: text, zip, gzip, JSON, Parquet or xlsx."""
+
+import gzip
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from gtb_platform.errors import DataError
+
+HEAD_BYTES = 16_384
+MAX_BYTES = 2_000_000_000
+"""Largest file once unpacked. ODRE's whole regional history is about 400 MB."""
+SEPARATORS = "\t;,|"
+MISSING = ("", "nd", "-", "mq", "na", "n/a", "#n/a", "nan", "null", "none")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to recognise a publisher's columns."""
+
+    columns: Mapping[str, Sequence[str]]
+    """Our name -> the publisher's spellings."""
+    required: Sequence[set[str]]
+    """A header holds at least one column of each set."""
+    key: Callable[[str], str]
+    """Two spellings with the same key are the same name."""
+
+    def match(self, header: Sequence[str]) -> dict[str, int]:
+        """Our name -> its position in `header`; empty if this is not the publisher's header."""
+        names = {self.key(spelling): name for name, known in self.columns.items() for spelling in known}
+        found: dict[str, int] = {}
+        for position, cell in enumerate(header):
+            if name := names.get(self.key(cell)):
+                found.setdefault(name, position)
+        return found if all(group & found.keys() for group in self.required) else {}
+
+
+def consonants(text: str) -> str:
+    """A key that ignores case, punctuation and accents, which these files drop or encode in several ways."""
+    return re.sub("[^b-df-hj-np-tv-z0-9]", "", text.lower())
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        zipfile.BadZipFile,
+        zlib.error,
+        pl.exceptions.PolarsError,
+    ) as error:
+        reason = str(error).partition("\n")[0]
+        raise DataError(f"{path} cannot be read ({reason}). Download it again, or remove it.") from error
+
+
+def _contents(path: Path, size: int) -> Iterator[bytes]:
+    """The first `size` bytes of the file, or of each file in it."""
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                if not member.is_dir() and not member.filename.startswith("__MACOSX"):
+                    with archive.open(member) as stream:
+                        yield stream.read(min(size, member.file_size))
+    else:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            yield file.read(size)
+
+
+def _find_header(data: bytes, layout: Layout) -> tuple[int, str, dict[str, int]] | None:
+    """Offset, separator and column positions of the header, which may stand under a title."""
+    offset = 0
+    for line in data[:HEAD_BYTES].splitlines(keepends=True)[:20]:
+        text = line.decode(errors="replace")
+        separator = max(SEPARATORS, key=text.count)
+        if found := layout.match(text.split(separator)):
+            return offset, separator, found
+        offset += len(line)
+    return None
+
+
+def _json_keys(head: bytes) -> list[str]:
+    return re.findall(r'"(\w+)"\s*:', head.decode(errors="replace"))
+
+
+def has_header(path: Path, layout: Layout) -> bool:
+    """Whether the file has the layout's columns, judged from its first bytes."""
+    with _reading(path):
+        if path.suffix.lower() == ".parquet":
+            return bool(layout.match(list(pl.read_parquet_schema(path))))
+        if path.suffix.lower() == ".json":
+            return bool(layout.match(_json_keys(next(_contents(path, HEAD_BYTES)))))
+        return any(_find_header(head, layout) for head in _contents(path, HEAD_BYTES))
+
+
+def _from_text(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
+    for data in _contents(path, MAX_BYTES):
+        if len(data) == MAX_BYTES:
+            raise DataError(f"{path} is past the limit of {MAX_BYTES:,} bytes. Split it by year.")
+        if header := _find_header(data, layout):
+            offset, separator, found = header
+            # By position, as rows can be wider than the header.
+            table = pl.read_csv(
+                data[offset:],
+                separator=separator,
+                columns=sorted(found.values()),
+                infer_schema=False,
+                truncate_ragged_lines=True,
+                encoding="utf8-lossy",
+            )
+            yield table.rename(dict(zip(table.columns, found, strict=True)))
+
+
+def _named(table: pl.DataFrame, layout: Layout) -> Iterator[pl.DataFrame]:
+    if found := layout.match(table.columns):
+        yield table.select(pl.nth(position).cast(pl.String).alias(name) for name, position in found.items())
+
+
+def _from_parquet(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
+    header = list(pl.read_parquet_schema(path))
+    wanted = [header[position] for position in layout.match(header).values()]
+    yield from _named(pl.read_parquet(path, columns=wanted), layout)
+
+
+def _from_json(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
+    reply = json.loads(path.read_bytes())
+    if isinstance(reply, dict) and (error := reply.get("error_code") or reply.get("error")):
+        raise DataError(
+            f"{path} is an error reply, not data ({error}: {reply.get('message', 'no message')}). "
+            "Download it again, or remove it."
+        )
+    records = reply.get("results") if isinstance(reply, dict) else reply
+    if records == []:
+        yield pl.DataFrame(schema=dict.fromkeys(layout.columns, pl.String))
+    elif isinstance(records, list) and all(isinstance(record, dict) for record in records):
+        keys = list({key: None for record in records for key in record})
+        cells = {key: [record.get(key) for record in records] for key in keys}
+        yield from _named(pl.DataFrame(cells, schema=dict.fromkeys(keys, pl.String), strict=False), layout)
+
+
+READERS = {".parquet": _from_parquet, ".json": _from_json}
+
+
+def read_columns(path: Path, layout: Layout) -> pl.DataFrame:
+    """The layout's columns that the file holds, as text, under our names."""
+    with _reading(path):
+        parts = list(READERS.get(path.suffix.lower(), _from_text)(path, layout))
+    if not parts:
+        needs = "; ".join(
+            " or ".join(layout.columns[name][0] for name in sorted(group)) for group in layout.required
+        )
+        raise DataError(f"{path} has no header with these columns: {needs}. Download it again, or remove it.")
+    return pl.concat(parts, how="diagonal")
+
+
+def numbers(cells: pl.Series, path: Path) -> pl.Series:
+    """Float64, null where the publisher marks a value as missing."""
+    values = cells.cast(pl.Float64, strict=False)
+    if values.null_count() == cells.null_count():
+        return values
+    odd = cells.filter(values.is_null()).drop_nulls().unique()
+    if odd.str.strip_chars().str.to_lowercase().is_in(MISSING).all():
+        return values
+    raise DataError(f"{path}: '{odd[0]}' in the column of {cells.name} is not a number.")

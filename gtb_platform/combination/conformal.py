@@ -82,7 +82,7 @@ class _Size:
     """The expected absolute error: a slow profile by step, times a fast volatility by series."""
 
     def __init__(self, steps: int, series: int) -> None:
-        # Forecasts of exactly zero have a profile of their own, as night moves over the steps with the seasons.
+        # Forecasts of exactly zero have a profile of their own, as night moves with the seasons.
         self.errors = _FadingMean((2, steps, series), PROFILE_KEEP)
         self.recent = np.ones(series)
         self.origins = np.zeros(series, int)

@@ -17,7 +17,7 @@ ESTIMATORS = {
     "mint_sample": Covariance.sample,
     "mint_shrink": Covariance.shrunk,
 }
-CANDIDATES = ("bottom_up", "mint_shrink", "mint_sample", "wls")
+CANDIDATES = ("bottom_up", "mint_shrink", "mint_sample", "wls", "ols")
 """What `auto` chooses from. The first wins a tie."""
 MIN_ORIGINS = 14
 """Past origins needed to trust an upper series' covariance, and as many again for `auto` to judge by."""

@@ -19,7 +19,7 @@ class Uniform:
         self.peak = np.zeros((series, experts))
 
     def learn(self, regret: Array, weights: Array, keep: Array) -> None:
-        """Take in one origin's regrets under the `weights` then used; the past fades by `keep` [series, 1]."""
+        """One origin's regrets under the `weights` then used. The past fades by `keep` [series, 1]."""
         square, fade = regret**2, keep**2
         self.regret = keep * self.regret + regret
         self.squares = fade * self.squares + square
@@ -42,7 +42,7 @@ class MLpol(Uniform):
 
 
 class EWA(Uniform):
-    """Exponential weights whose rate follows the regrets' variance (Cesa-Bianchi, Mansour and Stoltz, 2007)."""
+    """Exponential weights, paced by the regrets' variance (Cesa-Bianchi, Mansour and Stoltz, 2007)."""
 
     def __init__(self, series: int, experts: int) -> None:
         super().__init__(series, experts)

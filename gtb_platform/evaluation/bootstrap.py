@@ -25,15 +25,22 @@ def origin_sums(forecasts: Array, actual: Array, metric: Metric) -> tuple[Array,
     return sums[:, scored], shared.sum(axis=1)[scored]
 
 
-def resampled_means(sums: Array, points: Array, block: int | None, resamples: int, seed: int) -> Array:
-    """Means [resample, model] over blocks of `block` origins, which wrap round so that all count alike.
+def block_length(origins: int, block: int | None = None) -> int:
+    """With no `block` asked for, it grows with the sample, to keep the dependence between origins."""
+    return max(min(block or round(2 * origins ** (1 / 3)), origins // 2), 1)
 
-    With no `block`, its length grows with the sample, to keep the dependence between origins.
-    """
+
+def degrees_of_freedom(origins: int, block: int | None = None) -> float:
+    """Those of a variance estimated from overlapping blocks: few, in a short period."""
+    return 1.5 * (origins / block_length(origins, block) - 1)
+
+
+def resampled_means(sums: Array, points: Array, block: int | None, resamples: int, seed: int) -> Array:
+    """Means [resample, model] over blocks of `block` origins, which wrap round so that all count alike."""
     origins = len(points)
     if origins < MIN_ORIGINS:
         return np.full((resamples, len(sums)), np.nan)
-    length = min(block or round(1.5 * origins ** (1 / 3)), origins // 2)
+    length = block_length(origins, block)
     random, table = np.random.default_rng(seed), np.column_stack([sums.T, points])
     parts = []
     for first in range(0, resamples, 100):  # In batches, to bound memory on long series.
@@ -44,19 +51,20 @@ def resampled_means(sums: Array, points: Array, block: int | None, resamples: in
         parts.append(counts.reshape(batch, origins) @ table)
     totals = np.concatenate(parts)
     means, centre = totals[:, :-1] / totals[:, -1:], sums.sum(axis=1) / points.sum()
-    # Blocks understate the variance by their share of the sample, as a variance over n rather than n - 1 does.
+    # Blocks understate the variance by their share of the sample.
     return centre + (means - centre) * np.sqrt(origins / (origins - length))
 
 
 def _resampled_scores(
     forecasts: Array, actual: Array, metric: str, block: int | None, resamples: int, seed: int
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, int]:
+    """Scores [model], their resamples [resample, model], and the number of origins scored."""
     spec = METRICS[metric]
     sums, points = origin_sums(forecasts, actual, spec)
     means = resampled_means(sums, points, block, resamples, seed)
     if metric != "bias":
         means = np.maximum(means, 0)
-    return spec.finish(ratio(sums.sum(axis=1), points.sum())), spec.finish(means)
+    return spec.finish(ratio(sums.sum(axis=1), points.sum())), spec.finish(means), len(points)
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ def bootstrap(
     seed: int = 0,
 ) -> Intervals:
     """Each model's score with its percentile interval. A block is one origin by default: a day, day ahead."""
-    value, draws = _resampled_scores(forecasts, actual, metric, block, resamples, seed)
+    value, draws, _ = _resampled_scores(forecasts, actual, metric, block, resamples, seed)
     low, high = np.quantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
     return Intervals(value, draws.std(axis=0, ddof=1), low, high)
 
@@ -107,7 +115,7 @@ def _join(values: Array, draws: Array, origins: int, confidence: float) -> Joine
     variance = between + sampling
     if not variance > 0:
         return JoinedMean(mean, deviation, sampling**0.5, np.nan, np.nan, np.nan)
-    freedom = variance**2 / (between**2 / max(runs - 1, 1) + sampling**2 / origins ** (2 / 3))
+    freedom = variance**2 / (between**2 / max(runs - 1, 1) + sampling**2 / degrees_of_freedom(origins))
     margin = float(stdtrit(freedom, (1 + confidence) / 2)) * variance**0.5
     p_value = float(2 * stdtr(freedom, -abs(mean) / variance**0.5))
     return JoinedMean(mean, deviation, sampling**0.5, mean - margin, mean + margin, p_value)
@@ -117,14 +125,14 @@ def seed_interval(
     runs: Array, actual: Array, metric: str = "rmse", confidence: float = 0.95, seed: int = 0
 ) -> JoinedMean:
     """The expected score of a model from its `runs` [seed, origin, step]."""
-    values, draws = _resampled_scores(runs, actual, metric, None, RESAMPLES, seed)
-    return _join(values, draws, len(actual), confidence)
+    values, draws, origins = _resampled_scores(runs, actual, metric, None, RESAMPLES, seed)
+    return _join(values, draws, origins, confidence)
 
 
 @dataclass(frozen=True)
 class Ablation:
     gains: Array
-    """[operator]: the score on the control graph minus that on the chosen one. Positive if the graph helps."""
+    """[operator]: score on the control graph minus score on the chosen one; positive if the graph helps."""
     mean: JoinedMean
     median: float
     wins: int
@@ -140,13 +148,13 @@ def ablation(
 ) -> Ablation:
     """Paired comparison of the same operators [operator, origin, step] on two graphs.
 
-    All operators meet the same days, so a test across operators alone would take a lucky period for an effect.
+    All operators meet the same days, so a test across operators alone would take luck for an effect.
     """
-    values, draws = _resampled_scores(
+    values, draws, origins = _resampled_scores(
         np.concatenate([control, chosen]), actual, metric, None, RESAMPLES, seed
     )
     gains, drawn = (_paired(scores, len(chosen)) for scores in (values, draws))
-    mean = _join(gains, drawn, len(actual), confidence)
+    mean = _join(gains, drawn, origins, confidence)
     return Ablation(gains, mean, float(np.median(gains)), int((gains > 0).sum()))
 
 

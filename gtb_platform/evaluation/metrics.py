@@ -1,4 +1,4 @@
-"""Scores in float64 over the last axis (or `axis`). A point counts only if forecast and actual are both there.
+"""Scores in float64 over the last axis (or `axis`). A point needs both a forecast and an actual.
 
 A score with no point to rest on is NaN, never zero.
 """

@@ -9,9 +9,15 @@ from typing import Literal
 
 import numpy as np
 from scipy.ndimage import convolve1d
-from scipy.special import stdtr
+from scipy.special import ndtri, stdtr
 
-from gtb_platform.evaluation.bootstrap import MIN_ORIGINS, RESAMPLES, origin_sums, resampled_means
+from gtb_platform.evaluation.bootstrap import (
+    MIN_ORIGINS,
+    RESAMPLES,
+    degrees_of_freedom,
+    origin_sums,
+    resampled_means,
+)
 from gtb_platform.evaluation.metrics import mae, mape, ratio, rmse
 from gtb_platform.panel import Array
 from gtb_platform.study.combination import Loss
@@ -89,7 +95,7 @@ def confidence_set(
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> ConfidenceSet:
-    """The models that cannot be told from the best (Hansen, Lunde and Nason, 2011), by the range statistic."""
+    """The models that cannot be told from the best (Hansen, Lunde and Nason, 2011): range statistic."""
     sums, points = origin_sums(forecasts, actual, LOSSES[loss])
     models = len(sums)
     means = ratio(sums.sum(axis=1), points.sum())
@@ -97,7 +103,9 @@ def confidence_set(
     if not np.isfinite(noise).all():
         return ConfidenceSet(np.ones(models, bool), np.full(models, np.nan))
     precision = np.nan_to_num(1 / _pair_errors(noise @ noise.T / resamples, means))
-    excess = (means[:, None] - means) * precision
+    # The resamples take the standard errors as exact. Turning Student's t into a normal score allows for
+    # their noise, which would otherwise drop good models in a short period.
+    excess = -ndtri(stdtr(degrees_of_freedom(len(points), block), (means - means[:, None]) * precision))
     left, dropped = list(range(models)), []
     while len(left) > 1:
         worst = excess[np.ix_(left, left)].max(axis=1)

@@ -100,7 +100,7 @@ class Reading:
     def with_variables(self, variables: Sequence[str]) -> Self:
         """Exactly these variables, in this order; one that the files lack is all NaN."""
         found, shape = self.panel.values, (len(self.panel), len(self.panel.nodes))
-        values = {name: found[name] if name in found else np.full(shape, np.nan, np.float32) for name in variables}
+        values = {name: found.get(name, np.full(shape, np.nan, np.float32)) for name in variables}
         return replace(self, panel=replace(self.panel, values=values))
 
     @classmethod
@@ -120,7 +120,8 @@ class Reading:
         if frame.is_empty():
             raise DataError("The data holds no values.")
         names = tuple(nodes or frame["node"].unique().cast(pl.String).sort())
-        first, last = frame.select(first=pl.min("time").dt.epoch("s"), last=pl.max("time").dt.epoch("s")).row(0)
+        ends = frame.select(first=pl.min("time"), last=pl.max("time"))
+        first, last = ends.select(pl.all().dt.epoch("s")).row(0)
         start, seconds = np.datetime64(first, "s"), int(step / np.timedelta64(1, "s"))
         length = (last - first) // seconds + 1
         if length * len(names) > MAX_CELLS:

@@ -36,7 +36,7 @@ class Evidence:
     def note(
         self, panel: Panel, variable: str, nodes: Sequence[str], mask: Array, problem: str, shortest: int = 1
     ) -> Array:
-        """Records the stretches of `mask` [time, node] of at least `shortest` rows; returns their size by node."""
+        """Records the stretches in `mask` [time, node] of `shortest` rows or more; gives totals by node."""
         stretches = runs(mask)
         column, row, length = (part[stretches[2] >= shortest] for part in stretches)
         self.count += int(length.sum())

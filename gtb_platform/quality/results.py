@@ -22,7 +22,7 @@ MAX_FINDINGS = 50
 
 @dataclass(frozen=True)
 class Finding:
-    """Consecutive values of one node. `first` and `last` are ISO stamps in UTC, or empty if no time applies."""
+    """Values of one node. `first` and `last` are ISO stamps in UTC, or empty if no time applies."""
 
     variable: str
     node: str

@@ -94,7 +94,7 @@ def earliest(first: Array, second: Array) -> Array:
 
 @dataclass(frozen=True)
 class Rules:
-    """Each takes a `Series`. `out_of_range` is a mask, known at once; the others get the values left by it."""
+    """`out_of_range` gives a mask, known at once. The others give flags, from the values that it leaves."""
 
     out_of_range: Callable[[Series], Array]
     stuck: Callable[[Series, Array], Array]

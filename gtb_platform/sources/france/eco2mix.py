@@ -10,7 +10,7 @@ import polars as pl
 from gtb_platform.errors import DataError
 from gtb_platform.panel import TOTAL, Reading
 from gtb_platform.sources.france.places import REGIONS, coordinates
-from gtb_platform.sources.france.records import Layout, consonants, numbers, read_columns
+from gtb_platform.sources.france.records import Layout, as_table, consonants, read_columns, with_numbers
 from gtb_platform.sources.france.stamps import paris_times
 
 STEP = np.timedelta64(30, "m")
@@ -50,21 +50,21 @@ NATURES = {
 }
 
 NO_FILES = (
-    "No regional eCO2mix values were found. From RTE's eCO2mix download page (rte-france.com/eco2mix), fetch "
-    "eCO2mix_RTE_<Region>_Annuel-Definitif_<YYYY>.zip for each of the 12 regions and each year, or export the "
-    "data set eco2mix-regional-cons-def from odre.opendatasoft.com as CSV or Parquet. Put the files in a "
-    "folder and pass it with --input."
+    "No regional eCO2mix values were found. From the eCO2mix download page of rte-france.com, fetch "
+    "eCO2mix_RTE_<Region>_Annuel-Definitif_<YYYY>.zip for each of the 12 regions and each year, or export "
+    "the data set eco2mix-regional-cons-def from odre.opendatasoft.com as CSV or Parquet. Put the files in "
+    "a folder and pass it with --input."
 )
 
 
-def _labels(cells: pl.Series, known: dict[str, str], dtype: pl.Enum, path: Path) -> pl.Series:
-    spellings = cells.unique().to_list()
+def _labels(table: pl.DataFrame, column: str, known: dict[str, str], dtype: pl.Enum, path: Path) -> pl.Series:
+    cells = table[column]
+    spellings = cells.unique(maintain_order=True).to_list()
     for spelling in spellings:
         if consonants(spelling or "") not in known:
-            raise DataError(
-                f"{path}: '{spelling or ''}' in the column of the {cells.name} is none of: "
-                f"{', '.join(dtype.categories)}."
-            )
+            row = int(cells.eq_missing(spelling).arg_true()[0])
+            options = ", ".join(name for name in dtype.categories if name != TOTAL)
+            raise as_table(table, path).error(row, f"the {column} '{spelling or ''}' is none of: {options}.")
     return cells.replace_strict({text: known[consonants(text)] for text in spellings}, return_dtype=dtype)
 
 
@@ -78,12 +78,12 @@ def read_series_file(path: Path) -> pl.DataFrame:
     # Rows with no figure: quarter-hours of history, future steps, the disclaimer. Then repeated headers.
     table = table.filter(pl.any_horizontal(pl.col(variables).is_not_null()))
     table = table.filter(~pl.col(variables[0]).is_in(LAYOUT.columns[variables[0]]).fill_null(False))
-    table = table.with_columns(numbers(table[name], path) for name in variables)
+    table = with_numbers(table, variables, pl.Int64, path)
     table = table.filter(pl.any_horizontal(pl.col(variables).is_not_null()))
     table = table.with_columns(
-        node=_labels(table["area" if "area" in table.columns else "code"], AREAS, NODE, path),
+        node=_labels(table, "area" if "area" in table.columns else "code", AREAS, NODE, path),
         time=paris_times(table, path),
-        nature=_labels(table["nature"], NATURES, NATURE, path)
+        nature=_labels(table, "nature", NATURES, NATURE, path)
         if "nature" in table.columns
         else pl.lit("real_time", NATURE),
     )
@@ -102,8 +102,6 @@ def read_series_file(path: Path) -> pl.DataFrame:
 
 def _most_final(frame: pl.DataFrame) -> pl.DataFrame:
     """One variable's rows, without those that a more final version replaces."""
-    if frame["nature"].n_unique() == 1:
-        return frame
     rank = pl.col("nature").to_physical()
     return frame.filter(rank == rank.max().over("node", "time"))
 

@@ -1,4 +1,8 @@
-"""Chosen columns of one French file, whatever its container: text, zip, gzip, JSON, Parquet or xlsx."""
+"""Chosen columns of one French file, whatever its container: text, zip, gzip, JSON, Parquet or xlsx.
+
+Text as the publishers write it takes a short path that parses only the columns needed. Other spellings go to
+the general readers of `sources.tables`.
+"""
 
 import gzip
 import json
@@ -10,15 +14,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from gtb_platform.errors import DataError
+from gtb_platform.sources.tables.cells import WORKBOOKS, read_table
+from gtb_platform.sources.tables.numbers import parse_numbers
+from gtb_platform.sources.tables.raw import MAX_BYTES, SEPARATORS, too_large
+from gtb_platform.sources.tables.table import Table
 
 HEAD_BYTES = 16_384
-MAX_BYTES = 2_000_000_000
-"""Largest file once unpacked. ODRE's whole regional history is about 400 MB."""
-SEPARATORS = "\t;,|"
-MISSING = ("", "nd", "-", "mq", "na", "n/a", "#n/a", "nan", "null", "none")
+MISSING = ("ND", "-", "mq")
 
 
 @dataclass(frozen=True)
@@ -88,28 +94,40 @@ def _find_header(data: bytes, layout: Layout) -> tuple[int, str, dict[str, int]]
     return None
 
 
-def _json_keys(head: bytes) -> list[str]:
-    return re.findall(r'"(\w+)"\s*:', head.decode(errors="replace"))
+def json_keys(path: Path) -> list[str]:
+    """The keys near the start of a JSON file, at any depth."""
+    with _reading(path):
+        return re.findall(r'"(\w+)"\s*:', next(_contents(path, HEAD_BYTES)).decode(errors="replace"))
 
 
 def has_header(path: Path, layout: Layout) -> bool:
-    """Whether the file has the layout's columns, judged from its first bytes."""
+    """Whether the file has the layout's columns, judged from its first bytes unless it is a workbook."""
     with _reading(path):
         if path.suffix.lower() == ".parquet":
             return bool(layout.match(list(pl.read_parquet_schema(path))))
         if path.suffix.lower() == ".json":
-            return bool(layout.match(_json_keys(next(_contents(path, HEAD_BYTES)))))
-        return any(_find_header(head, layout) for head in _contents(path, HEAD_BYTES))
+            return bool(layout.match(json_keys(path)))
+        return any(
+            layout.match(read_table(path).frame.columns)
+            if head.startswith(WORKBOOKS)
+            else _find_header(head, layout)
+            for head in _contents(path, HEAD_BYTES)
+        )
 
 
 def _from_text(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
     for data in _contents(path, MAX_BYTES):
         if len(data) == MAX_BYTES:
-            raise DataError(f"{path} is past the limit of {MAX_BYTES:,} bytes. Split it by year.")
-        if header := _find_header(data, layout):
+            raise too_large(str(path), f"{MAX_BYTES:,} bytes unpacked")
+        head = data[:HEAD_BYTES]
+        if b"\0" in head or b"\n" not in head:
+            table = read_table(path)
+            for frame in _named(table.frame, layout):
+                yield frame.with_columns(line=pl.Series(table.lines, dtype=pl.UInt32))
+        elif header := _find_header(head, layout):
             offset, separator, found = header
             # By position, as rows can be wider than the header.
-            table = pl.read_csv(
+            frame = pl.read_csv(
                 data[offset:],
                 separator=separator,
                 columns=sorted(found.values()),
@@ -117,7 +135,8 @@ def _from_text(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
                 truncate_ragged_lines=True,
                 encoding="utf8-lossy",
             )
-            yield table.rename(dict(zip(table.columns, found, strict=True)))
+            frame = frame.rename(dict(zip(frame.columns, found, strict=True)))
+            yield frame.with_row_index("line", head.count(b"\n", 0, offset) + 2)
 
 
 def _named(table: pl.DataFrame, layout: Layout) -> Iterator[pl.DataFrame]:
@@ -151,7 +170,7 @@ READERS = {".parquet": _from_parquet, ".json": _from_json}
 
 
 def read_columns(path: Path, layout: Layout) -> pl.DataFrame:
-    """The layout's columns that the file holds, as text, under our names."""
+    """The layout's columns that the file holds, as text, under our names; for a text file, `line` too."""
     with _reading(path):
         parts = list(READERS.get(path.suffix.lower(), _from_text)(path, layout))
     if not parts:
@@ -162,12 +181,18 @@ def read_columns(path: Path, layout: Layout) -> pl.DataFrame:
     return pl.concat(parts, how="diagonal")
 
 
-def numbers(cells: pl.Series, path: Path) -> pl.Series:
-    """Float64, null where the publisher marks a value as missing."""
-    values = cells.cast(pl.Float64, strict=False)
-    if values.null_count() == cells.null_count():
-        return values
-    odd = cells.filter(values.is_null()).drop_nulls().unique()
-    if odd.str.strip_chars().str.to_lowercase().is_in(MISSING).all():
-        return values
-    raise DataError(f"{path}: '{odd[0]}' in the column of {cells.name} is not a number.")
+def as_table(frame: pl.DataFrame, path: Path) -> Table:
+    """For the general parsers, whose errors name the line. French files hint at a decimal comma."""
+    return Table(frame, str(path), frame["line"].to_numpy() if "line" in frame.columns else None, ";")
+
+
+def with_numbers(
+    frame: pl.DataFrame, columns: Sequence[str], usual: type[pl.DataType], path: Path
+) -> pl.DataFrame:
+    """These columns as Float64, null where missing. `usual` is the type that the publisher writes."""
+    cells = pl.col(columns)
+    plain = cells.cast(usual, strict=False)
+    if frame.select(pl.all_horizontal((plain.is_not_null() | cells.is_in(MISSING)).all())).item():
+        return frame.with_columns(plain.cast(pl.Float64))
+    values = parse_numbers(as_table(frame, path), columns, missing=MISSING, dtype=np.float64)
+    return frame.with_columns(pl.DataFrame(values, schema=list(columns), orient="row").fill_nan(None))

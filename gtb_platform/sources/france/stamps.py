@@ -2,52 +2,61 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from gtb_platform.errors import DataError
+from gtb_platform.sources.france.records import as_table
+from gtb_platform.sources.tables.stamps import parse_clock, parse_stamps
 
-UTC = pl.Datetime("us", "UTC")
+NAIVE, UTC = pl.Datetime("us"), pl.Datetime("us", "UTC")
 
 
-def _complete(parsed: pl.Series, cells: pl.Series, path: Path, example: str) -> pl.Series:
+def _require(parsed: pl.Series, frame: pl.DataFrame, column: str, what: str, path: Path) -> pl.Series:
     if parsed.has_nulls():
-        text = cells.filter(parsed.is_null())[0] or ""
-        raise DataError(f"{path}: '{text}' is not a date or time that can be read. Write it as {example}.")
+        row = int(parsed.is_null().arg_true()[0])
+        raise as_table(frame, path).error(row, f"'{frame[column][row] or ''}' is not {what}.")
     return parsed
 
 
-def _days(cells: pl.Series, path: Path) -> pl.Series:
-    days = cells.str.to_date("%Y-%m-%d", strict=False)
-    if days.has_nulls():
-        days = cells.str.to_date("%d/%m/%Y", strict=False)
-    return _complete(days, cells, path, "2019-12-31")
+def _read(frame: pl.DataFrame, column: str, usual: str, path: Path) -> tuple[pl.Series, pl.Series]:
+    """What the clock showed, and UTC where the stamp gives its offset. `usual` is the publisher's format."""
+    parsed = frame[column].str.to_datetime(usual, strict=False, time_unit="us")
+    if not parsed.has_nulls() and (parsed.dt.year() > 1900).all():
+        zoned = parsed.dtype == UTC
+        return parsed.cast(NAIVE), parsed if zoned else parsed.clear(len(parsed)).cast(UTC)
+    _require(frame[column], frame, column, "a date", path)
+    stamps = parse_stamps(as_table(frame, path), column)
+    wall, utc = (
+        pl.Series(np.asarray(seconds, float)[stamps.codes] * 1e6, nan_to_null=True).cast(pl.Int64)
+        for seconds in (stamps.wall, stamps.wall - stamps.offset)
+    )
+    return wall.cast(NAIVE), utc.cast(UTC)
 
 
-def _with_offset(cells: pl.Series) -> pl.Series:
-    return cells.str.replace(" ", "T").str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", strict=False).cast(UTC)
+def _from_paris(wall: pl.Series) -> pl.Series:
+    return wall.dt.replace_time_zone("Europe/Paris", ambiguous="latest", non_existent="null").cast(UTC)
 
 
-def paris_times(table: pl.DataFrame, path: Path) -> pl.Series:
+def paris_times(frame: pl.DataFrame, path: Path) -> pl.Series:
     """UTC from `day` and `clock` (Paris), `stamp` (with its offset), or both; null for spring's filler.
 
     Every day is published with 24 hours. In spring, 02:00 to 02:45 do not exist and hold copies. In autumn,
     the repeated hour comes once, and is the second one.
     """
-    if not {"day", "clock"} <= set(table.columns):
-        return _complete(_with_offset(table["stamp"]), table["stamp"], path, "2019-12-31T23:30:00+01:00")
-    clock = _complete(table["clock"].str.to_time("%H:%M", strict=False), table["clock"], path, "23:30")
-    wall = _days(table["day"], path).dt.combine(pl.lit(clock))
-    times = wall.dt.replace_time_zone("Europe/Paris", ambiguous="latest", non_existent="null").cast(UTC)
-    if "stamp" not in table.columns:
-        return times
-    return pl.select(
-        pl.when(times.is_not_null()).then(_with_offset(table["stamp"]).fill_null(times))
-    ).to_series()
+    stated = _read(frame, "stamp", "%Y-%m-%dT%H:%M:%S%#z", path)[1] if "stamp" in frame.columns else None
+    if stated is not None and not {"day", "clock"} <= set(frame.columns):
+        return _require(
+            stated, frame, "stamp", "a time with its offset, like 2019-12-31T23:30:00+01:00", path
+        )
+    known = {text: parse_clock(text.strip()) for text in frame["clock"].drop_nulls().unique()}
+    seconds = frame["clock"].replace_strict(known, default=None, return_dtype=pl.Float64)
+    _require(seconds, frame, "clock", "a time of day, like 23:30", path)
+    clock = ((seconds / 60).round() * 60e6).cast(pl.Int64).cast(pl.Duration("us"))
+    times = _from_paris(_read(frame, "day", "%Y-%m-%d", path)[0].dt.truncate("1d") + clock)
+    return times if stated is None else stated.zip_with(stated.is_not_null() & times.is_not_null(), times)
 
 
-def synop_times(cells: pl.Series, path: Path) -> pl.Series:
-    """UTC from the ISO stamps of yearly files or the 14 digits of monthly ones."""
-    times = cells.str.to_datetime("%Y%m%d%H%M%S", strict=False, time_zone="UTC").cast(UTC)
-    if times.has_nulls():
-        times = times.fill_null(_with_offset(cells))
-    return _complete(times, cells, path, "20191231210000 or 2019-12-31T21:00:00Z")
+def synop_times(frame: pl.DataFrame, path: Path) -> pl.Series:
+    """UTC from the 14 digits of monthly files or the ISO stamps of yearly ones."""
+    wall, stated = _read(frame, "stamp", "%Y%m%d%H%M%S", path)
+    return stated.fill_null(wall.cast(UTC))

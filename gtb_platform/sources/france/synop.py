@@ -11,7 +11,7 @@ import polars as pl
 from gtb_platform.errors import DataError
 from gtb_platform.panel import Reading
 from gtb_platform.sources.france.places import STATIONS, coordinates
-from gtb_platform.sources.france.records import Layout, numbers, read_columns
+from gtb_platform.sources.france.records import Layout, read_columns, with_numbers
 from gtb_platform.sources.france.stamps import synop_times
 
 STEP = np.timedelta64(3, "h")
@@ -58,9 +58,7 @@ def read_weather_file(path: Path) -> pl.DataFrame:
     table = table.with_columns(node=number.replace_strict(names, default=None, return_dtype=NODE))
     table = table.drop_nulls("node")
     variables = [name for name in VARIABLES if name in table.columns]
-    table = table.with_columns(
-        *(numbers(table[name], path) for name in variables), time=synop_times(table["stamp"], path)
-    )
+    table = with_numbers(table, variables, pl.Float64, path).with_columns(time=synop_times(table, path))
     parts = [
         table.select(
             pl.lit(name, VARIABLE).alias("variable"),

@@ -1,0 +1,48 @@
+"""One network for every convolution: encoder, residual graph blocks, read-out (Campagne et al., GraphToolbox)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gtb_platform.models.neural.operators.adapter import build_operator
+from gtb_platform.models.neural.topology import Topology
+
+
+class MetaModel(nn.Module):
+    """[batch, node, inputs] -> [batch, node, outputs].
+
+    The embedding lets nodes that share every weight differ. The read-out starts at zero, so that
+    training starts from whatever is added outside the network, not from noise.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        topology: Topology,
+        operator: str,
+        width: int = 64,
+        layers: int = 2,
+        heads: int = 2,
+        dropout: float = 0.0,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self.encoder = nn.Linear(inputs, width)
+        self.embedding = nn.Parameter(0.1 * torch.randn(topology.nodes, width))
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(layers + 1))
+        self.operators = nn.ModuleList(
+            build_operator(operator, width, topology, heads, options) for _ in range(layers)
+        )
+        self.dropout = nn.Dropout(dropout) if dropout else nn.Identity()
+        self.readout = nn.Linear(width, outputs)
+        nn.init.zeros_(self.readout.weight)
+        nn.init.zeros_(self.readout.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = encoded = self.encoder(x) + self.embedding
+        for norm, operator in zip(self.norms, self.operators, strict=False):
+            hidden = hidden + operator(self.dropout(norm(hidden).relu()), encoded)
+        return self.readout(self.dropout(self.norms[-1](hidden).relu()))

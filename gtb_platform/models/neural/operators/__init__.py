@@ -1,0 +1,1 @@
+"""Any PyTorch Geometric convolution as a layer on one static graph. Only `catalogue` is free of torch."""

@@ -1,0 +1,129 @@
+"""Messages that are not linear in the source. Their linear maps still run on nodes, before the gather."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear, softplus
+from torch_geometric.nn.conv.ppf_conv import point_pair_features
+
+from gtb_platform.models.neural.operators.fast.edges import Edges
+from gtb_platform.models.neural.operators.fast.path import FastPath, as_given, sources_of
+from gtb_platform.models.neural.operators.graph import Graph
+
+_LARGEST_EXPONENT = 30.0
+"""Below this, exponentials, their sums and the squares in their gradients all fit in float32."""
+
+
+def _gated(conv: Any, edges: Edges, k: Tensor, q: Tensor, v: Tensor) -> Tensor:
+    return edges.reduce(conv.act(edges.pair(k, q)) * edges.source(v))
+
+
+def _modulated(conv: Any, edges: Edges, x: Tensor, beta: Tensor, gamma: Tensor) -> Tensor:
+    return edges.reduce(conv.act(torch.addcmul(edges.target(beta), edges.target(gamma), edges.source(x))))
+
+
+def _rectified(conv: Any, edges: Edges, x: Tensor) -> Tensor:
+    return edges.reduce((edges.source(sources_of(x)) + conv.lin(edges.features)).relu())
+
+
+def _crystal(conv: Any, edges: Edges, x: Tensor) -> Tensor:
+    rows = sources_of(x)
+
+    def on_edges(layer: nn.Linear) -> Tensor:
+        at_target, at_source, on_edge = layer.weight.split(rows.shape[1], 1)
+        return edges.pair(linear(rows, at_target, layer.bias), linear(rows, at_source)).add_(
+            linear(edges.features, on_edge)
+        )
+
+    return edges.reduce(on_edges(conv.lin_f).sigmoid() * softplus(on_edges(conv.lin_s)))
+
+
+def _soft_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
+    """The logit is the message, so both sums of the softmax are products, unless exponentials would overflow."""
+    messages = sources_of(x).relu() + conv.eps
+    if messages.max() > _LARGEST_EXPONENT:
+        gathered = edges.source(messages)
+        return edges.softmax_mean(gathered, gathered)
+    raised = messages.exp()
+    return edges.sum(raised * messages) / edges.sum(raised).clamp(min=0.5)
+
+
+def _principal(conv: Any, edges: Edges, x: Tensor) -> Tensor:
+    """PNAConv's mean and maximum, plain and amplified by degree. Every node has its self-loop."""
+    rows, layer = x.flatten(1), conv.pre_nns[0][0]
+    at_target, at_source = layer.weight.chunk(2, 1)
+    own, other = linear(rows, at_target, layer.bias), linear(rows, at_source)
+    mean = edges.batched(edges.sum(other)) / edges.strength
+    both = torch.cat([edges.batched(own) + mean, edges.batched(own + edges.largest(edges.source(other)))], 2)
+    amplified = both * (edges.strength.log1p() / conv.aggr_module.avg_deg_log)
+    return torch.cat([both, amplified], 2).flatten(0, 1)[:, None]
+
+
+def split_difference(layer: nn.Linear, x: Tensor) -> tuple[Tensor, Tensor]:
+    """`layer([x_i, x_j - x_i])` as a term of the target plus a term of the source."""
+    of_target, of_difference = layer.weight.chunk(2, 1)
+    return linear(x, of_target - of_difference, layer.bias), linear(x, of_difference)
+
+
+def _edge_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
+    """A ReLU commutes with a maximum, so it runs on nodes too."""
+    own, other = split_difference(conv.nn[0], sources_of(x))
+    return (own + edges.largest(edges.source(other))).relu()
+
+
+def _offsets(conv: Any, graph: Graph) -> Edges:
+    """Features: source minus target position."""
+    source, target = index = (graph.looped() if getattr(conv, "add_self_loops", False) else graph).index
+    return Edges(graph.nodes, index, features=graph.points[source] - graph.points[target])
+
+
+def _point_pairs(conv: Any, graph: Graph) -> Edges:
+    source, target = index = graph.looped().index
+    points, normals = graph.points, graph.directions
+    features = point_pair_features(points[target], points[source], normals[target], normals[source])
+    return Edges(graph.nodes, index, features=features)
+
+
+def _point_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
+    rows, layer = sources_of(x), conv.local_nn[0]
+    at_source, on_edge = layer.weight.tensor_split([rows.shape[1]], 1)
+    messages = edges.source(linear(rows, at_source)).add_(linear(edges.features, on_edge, layer.bias))
+    return edges.largest(messages).relu()
+
+
+def _aligned_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
+    layer = conv.mlp_f[0]
+    on_edge, at_source = layer.weight.tensor_split([3], 1)
+    messages = edges.source(linear(x, at_source)).add_(linear(edges.features, on_edge, layer.bias))
+    return (edges.largest(messages) + linear(conv.mlp_h(x), on_edge)).relu()
+
+
+def _vector_attention(conv: Any, edges: Edges, x: Tensor) -> Tensor:
+    """The target's term is the same on all its edges, and cancels in the softmax."""
+    delta = conv.pos_nn(-edges.features)
+    return edges.softmax_mean(delta - edges.source(conv.lin_src(x)), edges.source(conv.lin(x)).add_(delta))
+
+
+def _mesh(conv: Any, edges: Edges, x: Tensor) -> Tensor:
+    a, b, c, d = edges.source(x).view(len(x), 4, -1).unbind(1)
+    parts = torch.cat([x, (a - c).abs(), a + c, (b - d).abs(), b + d], 1)
+    weight = torch.cat([kernel.weight for kernel in conv.kernels], 1)
+    return linear(parts, weight, torch.stack([kernel.bias for kernel in conv.kernels]).sum(0))
+
+
+PATHS: Mapping[str, FastPath] = {
+    "ResGatedGraphConv": FastPath({"propagate": _gated}, ("root_weight", "bias"), as_given),
+    "FiLMConv": FastPath({"propagate": _modulated}, (), as_given),
+    "GINEConv": FastPath({"propagate": _rectified}, ("eps", "train_eps"), as_given),
+    "CGConv": FastPath({"propagate": _crystal}, ("bias",), as_given),
+    "GENConv": FastPath({"propagate": _soft_maximum}, ("num_layers", "expansion", "bias"), as_given),
+    "PNAConv": FastPath({"propagate": _principal}, ("post_layers",), as_given),
+    "EdgeConv": FastPath({"propagate": _edge_maximum}, (), as_given),
+    "PointNetConv": FastPath({"propagate": _point_maximum}, (), _offsets),
+    "PPFConv": FastPath({"propagate": _point_maximum}, (), _point_pairs),
+    "PointGNNConv": FastPath({"propagate": _aligned_maximum}, (), _offsets),
+    "PointTransformerConv": FastPath({"forward": _vector_attention}, (), _offsets),
+    "MeshCNNConv": FastPath({"forward": _mesh}, (), as_given),
+}

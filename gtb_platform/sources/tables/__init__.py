@@ -1,0 +1,1 @@
+"""Users' own tables, as they really save them: series, weather, groups, forecasts and events."""

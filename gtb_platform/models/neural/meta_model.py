@@ -1,4 +1,4 @@
-"""One network for every convolution: encoder, residual graph blocks, read-out (Campagne et al., GraphToolbox)."""
+"""One network for any convolution: encoder, residual blocks, read-out (Campagne et al., GraphToolbox)."""
 
 from collections.abc import Mapping
 from typing import Any

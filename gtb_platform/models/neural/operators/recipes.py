@@ -60,12 +60,12 @@ RECIPES: Mapping[str, Recipe] = {
     "PNAConv": Recipe(
         lambda width: {"aggregators": ["mean", "max"], "scalers": ["identity", "amplification"]}, Graph.looped
     ),
-    "GeneralConv": Recipe(lambda width: {"heads": 1}),
+    "GeneralConv": Recipe(lambda width: {"heads": 1}, Graph.looped),
     "DirGNNConv": Recipe(lambda width: {"conv": SAGEConv(width, width, root_weight=False)}),
     "GINEConv": Recipe(lambda width: {"edge_dim": 1}),
     "WLConv": Recipe(project=True),
     "NNConv": Recipe(lambda width: {"nn": mlp(1, 3, width * width), "aggr": "mean"}),
-    "CGConv": Recipe(lambda width: {"dim": 1}),
+    "CGConv": Recipe(lambda width: {"dim": 1}, Graph.looped),
     "GMMConv": Recipe(lambda width: {"kernel_size": 3}),
     "SplineConv": Recipe(lambda width: {"kernel_size": 3}),
     "PDNConv": Recipe(lambda width: {"hidden_channels": 16}),

@@ -27,7 +27,7 @@ _WEIGHT_NAMES = ("edge_weight", "norm", "symnorm_weight")
 
 
 class _Method:
-    """A function standing in for a method. Unlike a closure, it follows its module through copy and pickle."""
+    """Stands in for a method. Unlike a closure, it follows its module through copy and pickle."""
 
     def __init__(self, function: Callable[..., Any], conv: nn.Module, prepared: nn.Module) -> None:
         self.function, self.conv, self.prepared = function, conv, prepared

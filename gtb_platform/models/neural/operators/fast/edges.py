@@ -150,7 +150,7 @@ class Edges(nn.Module):
             mode="sum",
             per_sample_weights=shares.mT.flatten(),
         )
-        return out.view(samples, heads, self.nodes, -1).transpose(1, 2).reshape(values.shape)
+        return out.view(samples, heads, self.nodes, -1).transpose(1, 2).contiguous().view(values.shape)
 
     def softmax(self, logits: Tensor) -> Tensor:
         """[batch, edge, head] -> the same, summing to one at each target. Edges must be unweighted."""
@@ -193,6 +193,6 @@ class Edges(nn.Module):
 
 
 def largest_of(neighbours: Tensor) -> Tensor:
-    """[row, neighbour, channel] -> [row, channel]. Pooling is the one vectorised maximum that keeps its argmax."""
+    """[row, neighbour, channel] -> [row, channel]. Unlike `amax`, pooling keeps its argmax for backward."""
     image = neighbours[:, None].permute(0, 3, 1, 2)
     return torch.max_pool2d(image, (1, neighbours.shape[1])).flatten(1)

@@ -92,7 +92,7 @@ PATHS: Mapping[str, FastPath] = {
     "ChebConv": FastPath({"propagate": _product, "__norm__": _already_normalised}, _OUTSIDE),
     "LEConv": FastPath({"propagate": _differences}, ("bias",)),
     "GeneralConv": FastPath({"propagate": _general}, ("bias", "skip_linear", "l2_normalize")),
-    "ClusterGCNConv": FastPath({"forward": _cluster}, ("bias", "diag_lambda", "add_self_loops")),
+    "ClusterGCNConv": FastPath({"forward": _cluster}, ("bias", "diag_lambda")),
     "WLConvContinuous": FastPath({"forward": _continuous_colours}),
     "SignedConv": FastPath({"forward": _signed}, ("bias",)),
     "HypergraphConv": FastPath({"forward": _hypergraph}, ("bias",), _there_and_back),

@@ -41,7 +41,7 @@ def _crystal(conv: Any, edges: Edges, x: Tensor) -> Tensor:
 
 
 def _soft_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
-    """The logit is the message, so both sums of the softmax are products, unless exponentials would overflow."""
+    """The logit is the message, so both sums of the softmax are products, unless they would overflow."""
     messages = sources_of(x).relu() + conv.eps
     if messages.max() > _LARGEST_EXPONENT:
         gathered = edges.source(messages)

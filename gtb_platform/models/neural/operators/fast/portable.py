@@ -69,10 +69,11 @@ def _nearest_points(conv: Any, graph: Graph) -> Edges:
     XConv's batch normalisation sees positions only, the same in every batch. Without running statistics it
     is therefore one function in training and in use.
     """
-    for layer in conv.modules():
-        if isinstance(layer, nn.BatchNorm1d):
-            layer.track_running_stats = False
-            layer.running_mean = layer.running_var = None
+    for network in (conv.mlp1, conv.mlp2):
+        for place, layer in enumerate(network):
+            if isinstance(layer, nn.BatchNorm1d):
+                stateless = nn.BatchNorm1d(layer.num_features, track_running_stats=False)
+                network[place] = stateless if graph.nodes > 1 else nn.Identity()
     chosen = nearest(graph.points[None].double(), conv.kernel_size)
     source = chosen[:, torch.arange(conv.kernel_size).clamp(max=graph.nodes - 1)].flatten()
     target = torch.arange(graph.nodes).repeat_interleave(conv.kernel_size)

@@ -42,6 +42,11 @@ class Stamps:
     codes: Array
     """[row]: index of the stamp, -1 where the cell is empty."""
 
+    @property
+    def seconds(self) -> Array:
+        """[stamp]: UTC where the offset is known, else the wall time."""
+        return self.wall - np.nan_to_num(self.offset).astype(np.int64)
+
 
 def to_minute(seconds: Array) -> Array:
     """Loggers stamp a second late and spreadsheets a millisecond early."""

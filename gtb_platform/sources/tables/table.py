@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,6 +14,38 @@ from gtb_platform.panel import Array
 
 CHUNK = 2_000_000
 """Cells handled at once where a whole column's temporary copies would cost gigabytes."""
+
+
+NODE_NAMES = (
+    *(
+        "node",
+        "zone",
+        "region",
+        "meter",
+        "station",
+        "substation",
+        "feeder",
+        "site",
+        "area",
+        "location",
+        "series",
+    ),
+    *("node id", "zone id", "meter id", "station id", "site id", "unique id", "node name", "zone name"),
+)
+
+
+class MissingColumnError(DataError):
+    """The table is not of the kind asked for. In a folder of several kinds, it is passed over."""
+
+
+def listing(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
+
+
+def node_key(name: str) -> str:
+    """The same for spellings of a node that differ by letter case, spacing or a closing full stop."""
+    plain = unicodedata.normalize("NFKC", name).casefold().translate({0x2019: "'", 0x2013: "-"})
+    return " ".join(plain.split()).rstrip(".")
 
 
 def fold(name: str) -> str:
@@ -95,7 +128,7 @@ class Table:
     def require(self, *names: str) -> str:
         column = self.find(*names)
         if column is None:
-            raise DataError(
+            raise MissingColumnError(
                 f"{self.name} has no column '{names[0]}'. {suggest(names[0], self.frame.columns)}"
             )
         return column

@@ -1,5 +1,7 @@
 """From what a local clock showed to UTC, across the hour that it skips and the hour that it repeats."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -35,9 +37,8 @@ def wall_times(seconds: Array, timezone: str) -> Array:
 def candidates(stamps: Stamps, timezone: str) -> tuple[Array, Array]:
     """`instants` of each distinct stamp. One that carries its offset has just one."""
     known = ~np.isnan(stamps.offset)
-    exact = stamps.wall - np.nan_to_num(stamps.offset).astype(np.int64)
     first, last = instants(stamps.wall, timezone)
-    return np.where(known, exact, first), np.where(known, exact, last)
+    return np.where(known, stamps.seconds, first), np.where(known, stamps.seconds, last)
 
 
 def utc_moments(stamps: Stamps, timezone: str) -> pl.Series:
@@ -45,6 +46,11 @@ def utc_moments(stamps: Stamps, timezone: str) -> pl.Series:
     exact = candidates(stamps, timezone)[0]
     seconds = np.where(exact == NEVER, first_instant(stamps.wall, timezone), exact)
     return utc_series(np.append(seconds, NEVER)[stamps.codes].astype("datetime64[s]"))
+
+
+def whole_days(stamps: Stamps, which: Array) -> Stamps:
+    """Moves the dates that `which` [stamp] marks to the end of their day."""
+    return replace(stamps, wall=stamps.wall + DAY * which)
 
 
 def parse_moments(table: Table, column: str, timezone: str, date_order: str | None = None) -> pl.Series:

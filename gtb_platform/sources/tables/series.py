@@ -1,0 +1,150 @@
+"""Reads a study's series and weather from its tables, or from a data frame."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from gtb_platform.errors import DataError, suggest
+from gtb_platform.panel import Reading
+from gtb_platform.sources.tables.cells import read_table
+from gtb_platform.sources.tables.grid import fill, set_total_aside
+from gtb_platform.sources.tables.layouts import Block, Wanted, read_block
+from gtb_platform.sources.tables.paths import expand, files, series_files, weather_files
+from gtb_platform.sources.tables.places import locate, read_places
+from gtb_platform.sources.tables.table import MissingColumnError, Table, node_key
+from gtb_platform.study.data import DataSettings, TableSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["files", "from_frame", "read_series", "read_weather"]
+
+Source = tuple[Callable[[], Table], bool]
+"""Opens a table, so that only one is in memory at a time; and whether it must fit the settings."""
+
+
+def read_series(settings: DataSettings) -> Reading:
+    """The panel's variables are `settings.variables`."""
+    return _series(_sources(series_files(settings), settings), settings)
+
+
+def read_weather(settings: DataSettings) -> Reading | None:
+    """The variables are the values of `settings.covariates`; None where there are none.
+
+    The nodes are those of the series, or stations, or the one node `site` for weather that all share.
+    """
+    return _weather(lambda: _sources(series_files(settings), settings), settings)
+
+
+def from_frame(
+    frame: "pl.DataFrame | pd.DataFrame", settings: DataSettings
+) -> tuple[Reading, Reading | None]:
+    """Series and weather from a frame in any layout that a file may have. A pandas index counts as columns."""
+    if not isinstance(frame, pl.DataFrame):
+        if not hasattr(frame, "reset_index"):
+            raise DataError(f"Expected a pandas or Polars DataFrame, not {type(frame).__name__}.")
+        counter = frame.index.dtype.kind == "i" and frame.index.name is None
+        flat = frame.reset_index(drop=counter or frame.index.name in frame.columns).rename(columns=str)
+        if not flat.columns.is_unique:
+            raise DataError(f"More than one column is named '{flat.columns[flat.columns.duplicated()][0]}'.")
+        mixed = {name: "string" for name, dtype in flat.dtypes.items() if dtype.kind == "O"}
+        frame = pl.from_pandas(flat.astype(mixed))
+    sources = [(partial(Table, frame, "The frame"), True)]
+    return _series(sources, settings), _weather(lambda: sources, settings)
+
+
+def _sources(paths: Mapping[Path, bool], settings: TableSettings) -> Iterator[Source]:
+    for path, named in paths.items():
+        for sheet in settings.sheet or (None,):
+            yield partial(read_table, path, sheet), named
+
+
+def _series(sources: Iterable[Source], settings: DataSettings) -> Reading:
+    names = settings.variables
+    wanted = Wanted(
+        {name: name for name in names},
+        others=tuple(settings.covariates),
+        bare=names[0] if len(names) == 1 else None,
+        any_column=not settings.targets,
+    )
+    blocks, notes = _blocks(sources, settings, wanted, settings, "data")
+    return _located(
+        set_total_aside(fill(blocks, names, settings, settings.timezone)), blocks, notes, settings, settings
+    )
+
+
+def _weather(series: Callable[[], Iterable[Source]], settings: DataSettings) -> Reading | None:
+    if not settings.covariates:
+        return None
+    names, own = tuple(settings.covariates.values()), settings.weather or settings
+    if settings.weather:
+        wanted = Wanted(settings.covariates, bare=names[0] if len(names) == 1 else None)
+        blocks, notes = _blocks(_sources(weather_files(settings), own), own, wanted, settings, "data.weather")
+    else:
+        blocks, notes = _blocks(
+            series(), own, Wanted(settings.covariates, settings.variables), settings, "data"
+        )
+    reading = fill(
+        blocks, names, own.model_copy(update={"ignore": (*own.ignore, "total")}), settings.timezone
+    )
+    return _located(reading, blocks, notes, own, settings)
+
+
+def _blocks(
+    sources: Iterable[Source], own: TableSettings, wanted: Wanted, settings: DataSettings, label: str
+) -> tuple[list[Block], list[str]]:
+    found: list[tuple[Block, bool]] = []
+    misfits = []
+    for load, named in sources:
+        table = replace(load(), block=label)
+        inherited = not own.node and settings.node and table.find(settings.node)
+        try:
+            reading = own.model_copy(update={"node": inherited}) if inherited else own
+            found.append((read_block(table, reading, wanted, settings.timezone), named))
+        except MissingColumnError as error:
+            if named and len(table.frame):
+                raise
+            misfits.append(error)
+        del table
+    if not found:
+        raise misfits[0]
+    notes = [f"Passed over a file. {error}" for error in misfits]
+    asked = set().union(*(_headed_nodes(block) for block, named in found if named))
+    blocks = []
+    for block, named in found:
+        if asked and not named and not asked & _headed_nodes(block):
+            notes.append(
+                f"Passed over {block.table.name}, which has none of the nodes of the study's own files."
+            )
+        else:
+            blocks.append(block)
+    present = {part.variable for block in blocks for part in block.parts}
+    for column, name in wanted.variables.items():
+        if name not in present:
+            raise DataError(
+                f"{blocks[0].table.name} has no column '{column}'. {suggest(column, blocks[0].table.frame.columns)}"
+            )
+    return blocks, notes
+
+
+def _headed_nodes(block: Block) -> set[str]:
+    return {node_key(node) for part in block.parts for node in part.nodes or ()}
+
+
+def _located(
+    reading: Reading, blocks: list[Block], notes: list[str], own: TableSettings, settings: DataSettings
+) -> Reading:
+    places = {node: place for block in blocks for node, place in block.places.items()}
+    shared = (
+        own is settings
+        and len(reading.panel.nodes) == 1
+        and set(reading.panel.values) != set(settings.variables)
+    )
+    for path in expand([own.coordinates], settings) if own.coordinates and not shared else ():
+        places |= read_places(path, own.node)
+    panel = replace(reading.panel, coordinates=locate(reading.panel.nodes, places))
+    return replace(reading, panel=panel, notes=(*notes, *reading.notes))

@@ -68,7 +68,7 @@ def _blend(experts: Array, trust: Array) -> tuple[Array, Array, Array]:
     values[~present] = 0
     blend = (_shares(trust[:, None], present) * values).sum(axis=2)
     gaps = (blend[..., None] - values) * present
-    return np.where(present.any(axis=2), blend, np.nan), _shares(trust, present.any(axis=1)), gaps
+    return np.where(present.any(axis=2), blend, np.nan), _shares(trust, np.any(present, axis=1)), gaps
 
 
 def _shares(trust: Array, present: Array) -> Array:

@@ -11,7 +11,7 @@ from gtb_platform.panel import TOTAL, Array, Panel, Reading
 from gtb_platform.quality.results import CHECKS, MAX_FINDINGS, Checked, CheckResult, Finding, describe, runs
 from gtb_platform.quality.rules import RULES, Series, earliest, find_faults
 from gtb_platform.quality.suites import validate
-from gtb_platform.quality.verdict import OPTIONAL_NODES, within_life
+from gtb_platform.quality.verdict import OPTIONAL_NODES, by_any_node, within_life
 
 CHUNK_CELLS = 1_000_000
 PROBLEMS = {"ranges": "is out of range", "stuck_values": "is stuck", "spikes": "jumps out of line"}
@@ -81,7 +81,7 @@ def _weather_completeness(evidence: Evidence, panel: Panel, variables: Sequence[
     for variable in variables:
         present = np.isfinite(panel.values[variable])
         heard |= present
-        subjects.append((variable, ["every station"], present.any(1, keepdims=True)))
+        subjects.append((variable, ["every station"], by_any_node(present)))
     for variable, nodes, present in subjects:
         gaps = evidence.note(panel, variable, nodes, ~present, "is missing", day)
         evidence.measure(variable, nodes, {"values": present.sum(0), "values_in_long_gaps": gaps})

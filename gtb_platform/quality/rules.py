@@ -46,13 +46,17 @@ class Series:
         return min(max(rows, at_least), np.iinfo(np.int16).max)
 
 
-def stuck(values: Array, rows: int, suspect: Array | bool = True) -> Array:
-    """Flags the repeats in runs of at least `rows` equal values that were `suspect` when they began."""
+def stuck(values: Array, rows: int, suspect: Array | bool = True, patience: float = np.inf) -> Array:
+    """Flags the repeats in runs of at least `rows` equal values that were `suspect` when they began.
+
+    Past `patience` rows, a run is taken to be the truth.
+    """
     flags = np.zeros(values.shape, np.int16)
     same = np.diff(values, axis=0, prepend=np.float32("nan")) == 0
     began = _latest(~same)
     row, column = np.nonzero(np.arange(len(values), dtype=np.int32)[:, None] - began >= rows - 1)
     kept = np.broadcast_to(suspect, values.shape)[began[row, column], column]
+    kept &= row - began[row, column] < patience
     row, column = row[kept], column[kept]
     flags[row, column] = 1
     telling = row - began[row, column] == rows - 1
@@ -144,19 +148,30 @@ def _output_spikes(series: Series, values: Array) -> Array:
     return spikes(values, series.past.high)
 
 
+def _lively(series: Series) -> Array:
+    """Whether a meter has changed at nearly every step. Nothing can be told of one that has not."""
+    return series.past.repeats < 0.1
+
+
 def _steady(series: Series) -> Array:
-    """Whether a meter has behaved like the load of many users: always well above zero."""
-    return series.past.low > series.past.high / 5
+    """Whether a meter has behaved like the load of many users: read within the day, never near zero."""
+    within_day = series.panel.step < np.timedelta64(1, "D")
+    return within_day & _lively(series) & (series.past.low > series.past.high / 5)
+
+
+def _meter_range(series: Series) -> Array:
+    return _steady(series) & (np.abs(series.values) > 10 * series.past.high)
 
 
 def _meter_stuck(series: Series, values: Array) -> Array:
-    lively = series.past.repeats < 0.1
-    return stuck(values, series.rows(23, 12), lively & ((values != 0) | _steady(series)))
+    """A meter that stays put for over a week has more likely changed use than failed."""
+    suspect = np.where(values == 0, _steady(series), _lively(series))
+    return stuck(values, series.rows(23, 12), suspect, patience=series.rows(168, 24))
 
 
 def _meter_spikes(series: Series, values: Array) -> Array:
-    past = series.past
-    return spikes(values, np.where(_steady(series) & (past.repeats < 0.1), 5 * past.move, np.nan))
+    absurd = np.where(_lively(series), 100 * series.past.high, np.nan)
+    return spikes(values, np.where(_steady(series), 5 * series.past.move, absurd))
 
 
 def _weather_range(series: Series) -> Array:
@@ -172,7 +187,7 @@ def _weather_stuck(series: Series, values: Array) -> Array:
 
 RULES = {
     "demand": Rules(_demand_range, _demand_stuck, _demand_spikes),
-    "meter": Rules(lambda series: np.zeros(series.values.shape, bool), _meter_stuck, _meter_spikes),
+    "meter": Rules(_meter_range, _meter_stuck, _meter_spikes),
     "wind": Rules(_output_range, _output_stuck, _output_spikes),
     "solar": Rules(_solar_range, _output_stuck, _output_spikes),
     "weather": Rules(_weather_range, _weather_stuck, None),

@@ -17,6 +17,11 @@ def within_life(present: Array) -> Array:
     return np.logical_or.accumulate(present) & np.logical_or.accumulate(present[::-1])[::-1]
 
 
+def by_any_node(present: Array) -> Array:
+    """[time, 1]: whether some node has a value."""
+    return np.asarray(present.any(1, keepdims=True))
+
+
 def unusable(panel: Panel, variable: str, kind: str) -> str | None:
     """Why `variable` cannot be trained on, or None. Pass the panel as it stood at the origin.
 
@@ -34,7 +39,7 @@ def unusable(panel: Panel, variable: str, kind: str) -> str | None:
         absent = ", ".join(np.array(nodes)[~sound.any(0)])
         return describe(panel, variable, absent, 0, len(panel), "has no sound value").message
     if kind == "weather":
-        nodes, present, sound = ("every station",), present.any(1)[:, None], sound.any(1)[:, None]
+        nodes, present, sound = ("every station",), by_any_node(present), by_any_node(sound)
     life = within_life(present)
     bad = life & ~sound
     counts, lengths = bad.sum(0), life.sum(0)

@@ -53,7 +53,7 @@ def _place(reply: Mapping[str, Any], node: str | None, source: str) -> pl.DataFr
     table = Table(pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String)).drop_nulls("time"), source)
     stamps, values = parse_stamps(table, "time"), parse_numbers(table, names, dtype=np.float64)
     # A named zone gets one offset for the whole range, also across a clock change.
-    offset = np.where(np.isnan(stamps.offset), int(reply["utc_offset_seconds"]), stamps.offset).astype(
+    offset = np.where(np.isnan(stamps.offset), float(reply["utc_offset_seconds"]), stamps.offset).astype(
         np.int64
     )
     times = pl.Series((stamps.wall - offset)[stamps.codes] * 1_000_000).cast(pl.Datetime("us", "UTC"))
@@ -96,7 +96,9 @@ def _csv_replies(data: bytes, source: str) -> list[dict[str, Any]]:
             for row in table
             if row.get("location_id") == place.get("location_id")
         ]
-        split = {key: key.removesuffix(")").partition(" (") for row in own[:1] for key in row}
+        split = {
+            key: " ".join(key.split()).removesuffix(")").partition(" (") for row in own[:1] for key in row
+        }
         hourly = {name: [row.get(key) for row in own] for key, (name, _, _) in split.items()}
         replies.append(
             {**place, "hourly": hourly, "hourly_units": {name: unit for name, _, unit in split.values()}}

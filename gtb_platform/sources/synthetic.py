@@ -52,7 +52,7 @@ def _waves(seed: int, stream: int, days: Array, places: Array, periods: tuple[fl
     """[time, place] with unit variance: waves of these periods in days, at 500 to 1,100 km a day."""
     rng = np.random.default_rng([seed, stream])
     count = 40
-    pace = 2 * np.pi / np.exp(rng.uniform(*np.log(periods), count))
+    pace = 2 * np.pi / np.exp(rng.uniform(np.log(periods[0]), np.log(periods[1]), count))
     heading = rng.normal(0, 0.7, count)
     along = np.outer(np.cos(heading), places[:, 1] * 76) + np.outer(np.sin(heading), places[:, 0] * 111)
     shift = rng.uniform(0, 2 * np.pi, (count, 1)) - (pace / rng.uniform(500, 1100, count))[:, None] * along
@@ -101,7 +101,7 @@ def _felt(temperature: Array) -> Array:
 
 
 def _reading(panel: Panel, published: Panel | None = None) -> Reading:
-    schema = pl.Schema({"variable": pl.String, "node": pl.String, "time": pl.Datetime("us", "UTC")})
+    schema = pl.Schema({"variable": pl.String(), "node": pl.String(), "time": pl.Datetime("us", "UTC")})
     notes = ("This data is synthetic: it was generated from a seed, not measured.",)
     return Reading(panel, pl.DataFrame(schema=schema), published, notes)
 

@@ -1,5 +1,6 @@
 """RTE's eCO2mix figures, from RTE's own files or from ODRE's exports: load, wind and solar in MW."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ import polars as pl
 from gtb_platform.errors import DataError
 from gtb_platform.panel import TOTAL, Reading
 from gtb_platform.sources.france.places import REGIONS, coordinates
-from gtb_platform.sources.france.records import Layout, as_table, consonants, read_columns, with_numbers
+from gtb_platform.sources.france.records import Layout, as_table, read_columns, with_numbers
 from gtb_platform.sources.france.stamps import paris_times
 
 STEP = np.timedelta64(30, "m")
@@ -20,6 +21,13 @@ NODE = pl.Enum([*(region.name for region in REGIONS), TOTAL])
 NATURE = pl.Enum(["real_time", "consolidated", "definitive"])
 """From the least to the most final."""
 
+
+def _consonants(text: str) -> str:
+    """A key blind to case, punctuation and accents, which these files drop or encode in several ways."""
+    return re.sub("[^b-df-hj-np-tv-z0-9]", "", text.lower())
+
+
+# Headers are compared without the letter e, the only one that bears accents in them.
 LAYOUT = Layout(
     columns={
         "area": ("Périmètre", "libelle_region", "Région"),
@@ -34,19 +42,19 @@ LAYOUT = Layout(
         "load_forecast": ("Prévision J-1", "Prévision J-1 (MW)"),
     },
     required=({"area", "code"}, {"day", "stamp"}, {"clock", "stamp"}, set(VARIABLES)),
-    key=consonants,
+    key=lambda text: re.sub("[^a-df-z0-9]", "", text.lower()),
 )
 
 AREAS = {
-    **{consonants(region.name): region.name for region in REGIONS},
+    **{_consonants(region.name): region.name for region in REGIONS},
     **{str(region.code): region.name for region in REGIONS},
-    consonants("PACA"): "Provence-Alpes-Côte d'Azur",
-    consonants("France"): TOTAL,
+    _consonants("PACA"): "Provence-Alpes-Côte d'Azur",
+    _consonants("France"): TOTAL,
 }
 NATURES = {
-    consonants("Données temps réel"): "real_time",
-    consonants("Données consolidées"): "consolidated",
-    consonants("Données définitives"): "definitive",
+    _consonants("Données temps réel"): "real_time",
+    _consonants("Données consolidées"): "consolidated",
+    _consonants("Données définitives"): "definitive",
 }
 
 NO_FILES = (
@@ -61,11 +69,12 @@ def _labels(table: pl.DataFrame, column: str, known: dict[str, str], dtype: pl.E
     cells = table[column]
     spellings = cells.unique(maintain_order=True).to_list()
     for spelling in spellings:
-        if consonants(spelling or "") not in known:
+        if _consonants(spelling or "") not in known:
             row = int(cells.eq_missing(spelling).arg_true()[0])
             options = ", ".join(name for name in dtype.categories if name != TOTAL)
             raise as_table(table, path).error(row, f"the {column} '{spelling or ''}' is none of: {options}.")
-    return cells.replace_strict({text: known[consonants(text)] for text in spellings}, return_dtype=dtype)
+    labels = {text: known[_consonants(text)] for text in spellings}
+    return cells.replace_strict(labels, return_dtype=dtype).cast(dtype)
 
 
 def read_series_file(path: Path) -> pl.DataFrame:

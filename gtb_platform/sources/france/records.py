@@ -48,11 +48,6 @@ class Layout:
         return found if all(group & found.keys() for group in self.required) else {}
 
 
-def consonants(text: str) -> str:
-    """A key that ignores case, punctuation and accents, which these files drop or encode in several ways."""
-    return re.sub("[^b-df-hj-np-tv-z0-9]", "", text.lower())
-
-
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
@@ -192,7 +187,9 @@ def with_numbers(
     """These columns as Float64, null where missing. `usual` is the type that the publisher writes."""
     cells = pl.col(columns)
     plain = cells.cast(usual, strict=False)
-    if frame.select(pl.all_horizontal((plain.is_not_null() | cells.is_in(MISSING)).all())).item():
+    if frame.select(
+        pl.all_horizontal((plain.is_finite().fill_null(False) | cells.is_in(MISSING)).all())
+    ).item():
         return frame.with_columns(plain.cast(pl.Float64))
     values = parse_numbers(as_table(frame, path), columns, missing=MISSING, dtype=np.float64)
     return frame.with_columns(pl.DataFrame(values, schema=list(columns), orient="row").fill_nan(None))

@@ -9,7 +9,7 @@ RUNNABLE = [name for name, spec in OPERATORS.items() if not spec.unavailable]
 
 
 def random_topology(nodes, edges, seed=0, isolated=False, hub=False):
-    """Directed and weighted. A ring reaches every node, bar the last if `isolated`; all point to 0 if `hub`."""
+    """Directed. A ring reaches every node, bar the last if `isolated`; all point to node 0 if `hub`."""
     generator = torch.Generator().manual_seed(seed)
     linked = nodes - isolated
     ring = torch.arange(linked)

@@ -6,7 +6,7 @@ from math import gcd
 from typing import Any
 
 from torch import nn
-from torch_geometric.nn import SAGEConv
+from torch_geometric.nn import GCNConv, SAGEConv
 
 from gtb_platform.models.neural.operators.graph import EDGE_TYPE, Graph
 
@@ -23,6 +23,9 @@ class Recipe:
     """The arguments of `forward`, where its signature misleads."""
     history: bool = False
     """`x` is [row, layer, width]: the encoder's output, then this layer's input."""
+    network: Callable[[int, int], nn.Module] | None = None
+    """The argument `nn`, from the width and the option `hidden`."""
+    hidden: int = 0
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:
@@ -31,6 +34,10 @@ def mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:
 
 def _rectified(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, outputs), nn.ReLU())
+
+
+def _pair_network(width: int, hidden: int) -> nn.Module:
+    return mlp(2 * width, hidden, width) if hidden else _rectified(2 * width, width)
 
 
 def _point_networks(features: int) -> Callable[[int], Mapping[str, Any]]:
@@ -47,12 +54,13 @@ RECIPES: Mapping[str, Recipe] = {
     "GCN2Conv": Recipe(lambda width: {"alpha": 0.1}),
     "FAConv": Recipe(project=True, inputs=("x", "x_0", "edge_index")),
     "APPNP": Recipe(lambda width: {"K": 10, "alpha": 0.1}),
+    "MixHopConv": Recipe(lambda width: {"out_channels": max(1, width // 3)}),
     "PANConv": Recipe(lambda width: {"filter_size": 2}),
     "AGNNConv": Recipe(project=True),
     "DNAConv": Recipe(history=True),
     # Batch normalisation, the default of GPSConv and GENConv, would mix the samples of a batch.
     "GPSConv": Recipe(
-        lambda width: {"conv": SAGEConv(width, width), "norm": "layer_norm", "norm_kwargs": {"mode": "node"}}
+        lambda width: {"conv": GCNConv(width, width), "norm": "layer_norm", "norm_kwargs": {"mode": "node"}}
     ),
     "GENConv": Recipe(lambda width: {"norm": "layer"}),
     "SimpleConv": Recipe(lambda width: {"aggr": "mean", "combine_root": "sum"}),
@@ -64,7 +72,7 @@ RECIPES: Mapping[str, Recipe] = {
     "DirGNNConv": Recipe(lambda width: {"conv": SAGEConv(width, width, root_weight=False)}),
     "GINEConv": Recipe(lambda width: {"edge_dim": 1}),
     "WLConv": Recipe(project=True),
-    "NNConv": Recipe(lambda width: {"nn": mlp(1, 3, width * width), "aggr": "mean"}),
+    "NNConv": Recipe(network=lambda width, hidden: mlp(1, hidden, width * width), hidden=3),
     "CGConv": Recipe(lambda width: {"dim": 1}, Graph.looped),
     "GMMConv": Recipe(lambda width: {"kernel_size": 3}),
     "SplineConv": Recipe(lambda width: {"kernel_size": 3}),
@@ -79,7 +87,7 @@ RECIPES: Mapping[str, Recipe] = {
     ),
     "HANConv": Recipe(rewire=Graph.looped, project=True),
     "HEATConv": Recipe(lambda width: {"edge_type_emb_dim": 4, "edge_attr_emb_dim": 4}),
-    "EdgeConv": Recipe(lambda width: {"nn": _rectified(2 * width, width)}, Graph.looped, project=True),
+    "EdgeConv": Recipe(rewire=Graph.looped, project=True, network=_pair_network),
     "DynamicEdgeConv": Recipe(lambda width: {"nn": _rectified(2 * width, width), "k": 4}, project=True),
     "GravNetConv": Recipe(lambda width: {"space_dimensions": 4, "propagate_dimensions": 16, "k": 4}),
     "XConv": Recipe(lambda width: {"dim": 3, "kernel_size": 4, "hidden_channels": 16}),

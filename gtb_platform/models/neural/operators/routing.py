@@ -39,7 +39,7 @@ def constructor_arguments(
 ) -> dict[str, Any]:
     """The user's options, over the recipe's settings, over what the parameters' names imply."""
     accepted = _parameters(cls.__init__)
-    known = [*accepted, "aggr", "aggr_kwargs"]
+    known = [*accepted, "aggr", "aggr_kwargs", *["hidden"] * bool(recipe.network)]
     for option in options:
         if option not in known:
             raise ModelError(f"{cls.__name__} has no option '{option}'. {suggest(option, known)}")
@@ -49,6 +49,8 @@ def constructor_arguments(
             "The graph's normalisation is computed once anyway."
         )
     chosen = {**recipe.settings(width), **options}
+    if recipe.network:
+        chosen.setdefault("nn", recipe.network(width, chosen.pop("hidden", recipe.hidden)))
     heads = chosen.get("heads", heads)
     splits = "heads" in accepted and "concat" in accepted and chosen.get("concat", True)
     implied = {

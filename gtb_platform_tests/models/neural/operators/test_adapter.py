@@ -74,7 +74,7 @@ def test_a_subclass_keeps_its_own_messages_and_its_parents_recipe(user_module):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("SAGEConv", {"aggr": "max"}), ("GATConv", {"edge_dim": 1}), ("APPNP", {"dropout": 0.5})],
+    [("SAGEConv", {"aggr": "max"}), ("GATConv", {"dropout": 0.5}), ("APPNP", {"dropout": 0.5})],
 )
 def test_an_option_outside_the_fast_path_runs_the_class_itself(name, options):
     def output(chosen):

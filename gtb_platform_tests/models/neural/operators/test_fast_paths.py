@@ -94,7 +94,9 @@ OPTION_VALUES = {
     "num_iters": 2, "epsilon": 0.3, "gamma": 0.3, "act": "elu", "kernel_size": 5, "hidden_channels": 4,
     "num_relations": 3, "num_edge_types": 3, "concat": False, "negative_slope": 0.5, "residual": True,
     "share_weights": True, "beta": True, "requires_grad": False, "expansion": 3, "post_layers": 2, "k": 3,
-    "space_dimensions": 2, "propagate_dimensions": 5, "heads": 4,
+    "space_dimensions": 2, "propagate_dimensions": 5, "heads": 4, "hidden": 5, "edge_dim": 1,
+    "in_edge_channels": 1, "aggregators": ["min", "std", "sum", "max"],
+    "scalers": ["attenuation", "linear", "inverse_linear"],
 }  # fmt: skip
 
 
@@ -102,15 +104,19 @@ OPTION_VALUES = {
 @pytest.mark.parametrize("name", COMPARABLE)
 def test_each_option_that_a_path_claims_is_honoured(name):
     cls = operator_class(name)
-    for option in {*PATHS[cls].options, "heads"} & {*signature(cls.__init__).parameters} - {"theta", "layer"}:
+    accepted = {*signature(cls.__init__).parameters, "hidden"} - {"theta", "layer"}
+    for option in {*PATHS[cls].options, "heads"} & accepted:
         if (name, option) != ("HypergraphConv", "heads"):  # The class itself fails without attention.
-            assert_same_as_plain(name, GRAPHS["small, one isolated"], {option: OPTION_VALUES[option]})
+            for graph in ("small, one isolated", "sparse"):
+                assert_same_as_plain(name, GRAPHS[graph], {option: OPTION_VALUES[option]})
 
 
 @pytest.mark.parametrize("name", ["GENConv", "GATConv", "PointTransformerConv"])
 @pytest.mark.parametrize("graph", ["small", "sparse"])
 def test_softmax_survives_large_inputs(name, graph):
     assert_same_as_plain(name, GRAPHS[graph], scale=1000.0)
+    if name != "PointTransformerConv":
+        assert_same_as_plain(name, GRAPHS[graph], {"edge_dim": 1}, scale=1000.0)
 
 
 @pytest.mark.parametrize("graph", GRAPHS)

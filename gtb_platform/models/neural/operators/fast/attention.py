@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import gelu, leaky_relu, one_hot, pad
 
-from gtb_platform.models.neural.operators.fast.basis import by_relation
 from gtb_platform.models.neural.operators.fast.edges import Edges
 from gtb_platform.models.neural.operators.fast.path import FastPath, as_given, biased, sources_of
 from gtb_platform.models.neural.operators.graph import NODE_TYPE, Graph
@@ -18,11 +17,19 @@ Pair = tuple[Tensor, Tensor]
 
 
 def _additive_logits(conv: Any, edges: Edges, alpha: Pair) -> Tensor:
-    return leaky_relu(edges.pair(alpha[1], alpha[0]), conv.negative_slope)
+    logits = edges.pair(alpha[1], alpha[0])
+    if getattr(conv, "lin_edge", None):
+        logits = logits + (conv.lin_edge(edges.features).unflatten(1, (conv.heads, -1)) * conv.att_edge).sum(
+            2
+        )
+    return leaky_relu(logits, conv.negative_slope)
 
 
 def _dynamic_logits(conv: Any, edges: Edges, x: Pair) -> Tensor:
-    hidden = leaky_relu(edges.pair(x[1].flatten(1), x[0].flatten(1)), conv.negative_slope)
+    hidden = edges.pair(x[1].flatten(1), x[0].flatten(1))
+    if conv.lin_edge:
+        hidden += conv.lin_edge(edges.features)
+    hidden = leaky_relu(hidden, conv.negative_slope)
     return (torch.block_diag(*conv.att[0]) @ hidden.flatten(0, 1).T).T.unflatten(0, hidden.shape[:2])
 
 
@@ -39,7 +46,16 @@ def _node_level(conv: Any, edges: Edges, x_dict: Mapping[str, Tensor]) -> Tensor
 
 
 def _scaled_dot(conv: Any, edges: Edges, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    return edges.attend(edges.dot(query, key) / sqrt(conv.out_channels), value)
+    logits = edges.dot(query, key)
+    if not conv.lin_edge:
+        return edges.attend(logits / sqrt(conv.out_channels), value)
+    # An edge adds its one feature times the same vector to the key and to the value.
+    vector = conv.lin_edge.weight.view(conv.heads, -1)
+    logits = logits + edges.target((query * vector).sum(2)) * edges.features
+    shares = edges.softmax(logits / sqrt(conv.out_channels))
+    return torch.addcmul(
+        edges.weigh(shares, value), edges.reduce(shares * edges.features)[:, :, None], vector
+    )
 
 
 def _cosine(conv: Any, edges: Edges, x: Tensor, x_norm: Tensor) -> Tensor:
@@ -76,9 +92,11 @@ def _over_layers(conv: Any, edges: Edges, x: Tensor) -> Tensor:
 
 def _relational(conv: Any, edges: Edges, x: Tensor) -> Tensor:
     values = (x @ conv.weight.transpose(0, 1).flatten(1)).unflatten(1, (conv.num_relations, -1))
-    member = edges.features[:, :, None]
+    member = edges.features[:, 1:, None]
     logits = edges.pair((values @ conv.q).flatten(1), (values @ conv.k).flatten(1))
     logits = (logits.unflatten(2, (conv.num_relations, -1)) * member).sum(2)
+    if conv.lin_edge:
+        logits = logits + conv.lin_edge(edges.features[:, :1]) @ conv.e
     shares = edges.softmax(leaky_relu(logits, conv.negative_slope))[:, :, None] * member
     out = edges.weigh(shares.flatten(2), values.view(len(x), -1, conv.out_channels))
     return biased(conv, out.view(values.shape).sum(1))
@@ -122,18 +140,20 @@ def _local_and_global(conv: Any, edges: Edges, x: Tensor) -> Tensor:
     return conv.norm3(out + conv.mlp(out))
 
 
-_GAT = ("concat", "negative_slope", "add_self_loops", "bias", "residual", "share_weights")
+_GAT = ("concat", "negative_slope", "add_self_loops", "bias", "residual", "share_weights", "edge_dim")
 
 PATHS: Mapping[str, FastPath] = {
     "GATConv": FastPath({"edge_updater": _additive_logits, "propagate": _attend}, _GAT),
     "GATv2Conv": FastPath({"edge_updater": _dynamic_logits, "propagate": _attend}, _GAT),
-    "TransformerConv": FastPath({"propagate": _scaled_dot}, ("concat", "beta", "bias", "root_weight")),
+    "TransformerConv": FastPath(
+        {"propagate": _scaled_dot}, ("concat", "beta", "bias", "root_weight", "edge_dim")
+    ),
     "AGNNConv": FastPath({"propagate": _cosine}, ("requires_grad", "add_self_loops")),
     "SuperGATConv": FastPath({"forward": _mixed}, ("negative_slope", "add_self_loops", "bias")),
     "FAConv": FastPath({"propagate": _frequency}, ("eps", "add_self_loops")),
     "FeaStConv": FastPath({"propagate": _steered}, ("add_self_loops", "bias")),
     "DNAConv": FastPath({"propagate": _over_layers}, ("normalize", "add_self_loops", "bias")),
-    "RGATConv": FastPath({"forward": _relational}, ("num_relations", "negative_slope", "bias"), by_relation),
+    "RGATConv": FastPath({"forward": _relational}, ("num_relations", "edge_dim", "bias"), _weight_and_type),
     "HANConv": FastPath({"forward": _node_level}, ("negative_slope",), as_given),
     "HGTConv": FastPath({"forward": _typed_transformer}, (), as_given),
     "HEATConv": FastPath({"forward": _edge_enhanced}, ("num_edge_types", "negative_slope"), _weight_and_type),

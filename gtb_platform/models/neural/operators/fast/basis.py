@@ -29,7 +29,7 @@ def _gaussians(conv: Any, edges: Edges, x: Tensor) -> Tensor:
     return biased(conv, edges.mix(x, coefficients) @ bases + conv.root(x))
 
 
-def by_relation(conv: Any, graph: Graph) -> Edges:
+def _by_relation(conv: Any, graph: Graph) -> Edges:
     """Features [edge, relation]: one-hot, over the target's edges of that relation if the class averages."""
     member = one_hot(graph.types, conv.num_relations).float()
     if conv.aggr == "mean":
@@ -49,10 +49,10 @@ def _pathfinder(conv: Any, edges: Edges, x: Tensor) -> Tensor:
     return biased(conv, (edges.batched(scaled + edges.mix(scaled, learnt)) * scale).flatten(0, 1))
 
 
-_RELATIONAL = FastPath({"forward": _relations}, ("num_relations", "bias"), by_relation)
+_RELATIONAL = FastPath({"forward": _relations}, ("num_relations", "bias"), _by_relation)
 
 PATHS: Mapping[str, FastPath] = {
-    "NNConv": FastPath({"propagate": _edge_network}, ("bias", "root_weight"), as_given),
+    "NNConv": FastPath({"propagate": _edge_network}, ("bias", "root_weight", "hidden"), as_given),
     "GMMConv": FastPath({"forward": _gaussians}, ("bias", "kernel_size"), as_given),
     "PDNConv": FastPath({"forward": _pathfinder}, ("bias", "hidden_channels"), as_given),
     "RGCNConv": _RELATIONAL,

@@ -70,9 +70,10 @@ def _record(convs: list[Any], nodes: int, run_once: Callable[[], Tensor]) -> dic
         index, _, offered = call
         weight = next((offered[name] for name in _WEIGHT_NAMES if name in offered), None)
         if conv not in recorded:
-            recorded[conv] = Edges(nodes, index, weight, mean=conv.aggr == "mean")
+            recorded[conv] = Edges(nodes, index, weight, conv.aggr == "mean", offered.get("edge_attr"))
 
     hooks = [conv.register_propagate_forward_pre_hook(note) for conv in convs]
+    hooks += [conv.register_edge_update_forward_pre_hook(note) for conv in convs]
     if hooks:
         run_once()
     for hook in hooks:

@@ -25,7 +25,10 @@ def _differences(conv: Any, edges: Edges, a: Tensor, b: Tensor) -> Tensor:
 
 
 def _general(conv: Any, edges: Edges, x: Tensor) -> Tensor:
-    return edges.sum(conv.lin_msg(sources_of(x))).unflatten(1, (conv.heads, -1))
+    out = edges.sum(conv.lin_msg(sources_of(x)))
+    if conv.in_edge_channels:
+        out = (edges.batched(out) + edges.reduce(conv.lin_edge(edges.features)[None])).flatten(0, 1)
+    return out.unflatten(1, (conv.heads, -1))
 
 
 def _cluster(conv: Any, edges: Edges, x: Tensor) -> Tensor:
@@ -91,7 +94,9 @@ PATHS: Mapping[str, FastPath] = {
     **dict.fromkeys(_PRODUCTS, FastPath({"propagate": _product}, _OUTSIDE)),
     "ChebConv": FastPath({"propagate": _product, "__norm__": _already_normalised}, _OUTSIDE),
     "LEConv": FastPath({"propagate": _differences}, ("bias",)),
-    "GeneralConv": FastPath({"propagate": _general}, ("bias", "skip_linear", "l2_normalize")),
+    "GeneralConv": FastPath(
+        {"propagate": _general}, ("bias", "skip_linear", "l2_normalize", "in_edge_channels")
+    ),
     "ClusterGCNConv": FastPath({"forward": _cluster}, ("bias", "diag_lambda")),
     "WLConvContinuous": FastPath({"forward": _continuous_colours}),
     "SignedConv": FastPath({"forward": _signed}, ("bias",)),

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, softplus
+from torch_geometric.nn.aggr import MaxAggregation, MeanAggregation, MinAggregation, SumAggregation
 from torch_geometric.nn.conv.ppf_conv import point_pair_features
 
 from gtb_platform.models.neural.operators.fast.edges import Edges
@@ -16,8 +17,19 @@ _LARGEST_EXPONENT = 30.0
 """Below this, exponentials, their sums and the squares in their gradients all fit in float32."""
 
 
+def _at_sources(edges: Edges, layer: nn.Linear, x: Tensor) -> Tensor:
+    """`layer([x_j, edge features])`, [batch, edge, channel]."""
+    of_source, of_edge = layer.weight.tensor_split([x.shape[1]], 1)
+    return edges.source(linear(x, of_source)).add_(linear(edges.features, of_edge, layer.bias))
+
+
 def _gated(conv: Any, edges: Edges, k: Tensor, q: Tensor, v: Tensor) -> Tensor:
-    return edges.reduce(conv.act(edges.pair(k, q)) * edges.source(v))
+    if not conv.edge_dim:
+        return edges.reduce(conv.act(edges.pair(k, q)) * edges.source(v))
+    key, query = conv.lin_key, conv.lin_query
+    gate = edges.pair(linear(k, key.weight[:, :-1]), linear(q, query.weight[:, :-1]))
+    gate += linear(edges.features, (key.weight + query.weight)[:, -1:], key.bias + query.bias)
+    return edges.reduce(conv.act(gate) * _at_sources(edges, conv.lin_value, v))
 
 
 def _modulated(conv: Any, edges: Edges, x: Tensor, beta: Tensor, gamma: Tensor) -> Tensor:
@@ -41,24 +53,50 @@ def _crystal(conv: Any, edges: Edges, x: Tensor) -> Tensor:
 
 
 def _soft_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
-    """The logit is the message, so both sums of the softmax are products, unless they would overflow."""
-    messages = sources_of(x).relu() + conv.eps
-    if messages.max() > _LARGEST_EXPONENT:
-        gathered = edges.source(messages)
-        return edges.softmax_mean(gathered, gathered)
-    raised = messages.exp()
-    return edges.sum(raised * messages) / edges.sum(raised).clamp(min=0.5)
+    """The logit is the message, which is positive: small ones need no shift, and so no maximum per node."""
+    rows, on_edges = sources_of(x), hasattr(conv, "lin_edge")
+    messages = (
+        edges.source(rows).add_(conv.lin_edge(edges.features)) if on_edges else rows
+    ).relu() + conv.eps
+    if messages.numel() and messages.detach().max() > _LARGEST_EXPONENT:
+        messages = messages if on_edges else edges.source(messages)
+        return edges.softmax_mean(messages, messages)
+    total, raised = edges.reduce if on_edges else edges.sum, messages.exp()
+    return total(raised * messages) / total(raised).clamp(min=0.5)
 
 
 def _principal(conv: Any, edges: Edges, x: Tensor) -> Tensor:
-    """PNAConv's mean and maximum, plain and amplified by degree. Every node has its self-loop."""
-    rows, layer = x.flatten(1), conv.pre_nns[0][0]
-    at_target, at_source = layer.weight.chunk(2, 1)
-    own, other = linear(rows, at_target, layer.bias), linear(rows, at_source)
-    mean = edges.batched(edges.sum(other)) / edges.strength
-    both = torch.cat([edges.batched(own) + mean, edges.batched(own + edges.largest(edges.source(other)))], 2)
-    amplified = both * (edges.strength.log1p() / conv.aggr_module.avg_deg_log)
-    return torch.cat([both, amplified], 2).flatten(0, 1)[:, None]
+    """The target's term is the same on all its edges, so it is added after any aggregator that it shifts."""
+    rows, layer, aggregation = x.flatten(1), conv.pre_nns[0][0], conv.aggr_module
+    of_target, of_source, *of_edge = layer.weight.split(rows.shape[1], 1)
+    own, messages = linear(rows, of_target, layer.bias), edges.source(linear(rows, of_source))
+    if of_edge:
+        messages += linear(conv.edge_encoder(edges.features), of_edge[0])
+    degree = edges.strength.repeat(len(messages), 1)
+    parts = []
+    for aggregator in getattr(aggregation.aggr, "aggrs", [aggregation.aggr]):
+        if isinstance(aggregator, MeanAggregation):
+            parts.append(own + edges.reduce(messages) / degree)
+        elif isinstance(aggregator, SumAggregation):
+            parts.append(own * degree + edges.reduce(messages))
+        elif isinstance(aggregator, MaxAggregation):
+            parts.append(own + edges.largest(messages))
+        elif isinstance(aggregator, MinAggregation):
+            parts.append(own - edges.largest(-messages))
+        else:
+            whole = messages + edges.target(own)
+            parts.append(aggregator(whole, edges.targets, dim_size=edges.nodes, dim=1).flatten(0, 1))
+    out = torch.cat(parts, 1)
+    logarithmic, proportional = degree.log1p() / aggregation.avg_deg_log, degree / aggregation.avg_deg_lin
+    scales = {
+        "amplification": logarithmic,
+        "attenuation": 1 / logarithmic,
+        "linear": proportional,
+        "inverse_linear": 1 / proportional,
+    }
+    return torch.cat([out if name == "identity" else out * scales[name] for name in aggregation.scaler], 1)[
+        :, None
+    ]
 
 
 def split_difference(layer: nn.Linear, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -68,8 +106,11 @@ def split_difference(layer: nn.Linear, x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _edge_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
-    """A ReLU commutes with a maximum, so it runs on nodes too."""
-    own, other = split_difference(conv.nn[0], sources_of(x))
+    """A last ReLU commutes with the maximum, so a network without a hidden layer runs on nodes throughout."""
+    first, _, *last = conv.nn
+    own, other = split_difference(first, sources_of(x))
+    if last:
+        return edges.largest(last[0](edges.pair(own, other).relu_()))
     return (own + edges.largest(edges.source(other))).relu()
 
 
@@ -87,10 +128,7 @@ def _point_pairs(conv: Any, graph: Graph) -> Edges:
 
 
 def _point_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
-    rows, layer = sources_of(x), conv.local_nn[0]
-    at_source, on_edge = layer.weight.tensor_split([rows.shape[1]], 1)
-    messages = edges.source(linear(rows, at_source)).add_(linear(edges.features, on_edge, layer.bias))
-    return edges.largest(messages).relu()
+    return edges.largest(_at_sources(edges, conv.local_nn[0], sources_of(x))).relu()
 
 
 def _aligned_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
@@ -114,13 +152,17 @@ def _mesh(conv: Any, edges: Edges, x: Tensor) -> Tensor:
 
 
 PATHS: Mapping[str, FastPath] = {
-    "ResGatedGraphConv": FastPath({"propagate": _gated}, ("root_weight", "bias"), as_given),
+    "ResGatedGraphConv": FastPath({"propagate": _gated}, ("root_weight", "bias", "edge_dim"), as_given),
     "FiLMConv": FastPath({"propagate": _modulated}, (), as_given),
     "GINEConv": FastPath({"propagate": _rectified}, ("eps", "train_eps"), as_given),
     "CGConv": FastPath({"propagate": _crystal}, ("bias",), as_given),
-    "GENConv": FastPath({"propagate": _soft_maximum}, ("num_layers", "expansion", "bias"), as_given),
-    "PNAConv": FastPath({"propagate": _principal}, ("post_layers",), as_given),
-    "EdgeConv": FastPath({"propagate": _edge_maximum}, (), as_given),
+    "GENConv": FastPath(
+        {"propagate": _soft_maximum}, ("num_layers", "expansion", "bias", "edge_dim"), as_given
+    ),
+    "PNAConv": FastPath(
+        {"propagate": _principal}, ("post_layers", "aggregators", "scalers", "edge_dim"), as_given
+    ),
+    "EdgeConv": FastPath({"propagate": _edge_maximum}, ("hidden",), as_given),
     "PointNetConv": FastPath({"propagate": _point_maximum}, (), _offsets),
     "PPFConv": FastPath({"propagate": _point_maximum}, (), _point_pairs),
     "PointGNNConv": FastPath({"propagate": _aligned_maximum}, (), _offsets),

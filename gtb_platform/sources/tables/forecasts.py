@@ -89,6 +89,7 @@ def read_forecasts(path: Path, timezone: str) -> pl.DataFrame:
         )
     ]
     frame = pl.concat(columns).drop_nulls(["forecast", "time"])
+    frame = _one_spelling(frame)
     totals = [
         name for name in frame["node"].unique() if node_key(name) == TOTAL or (not node and name == LONE_NODE)
     ]
@@ -112,3 +113,11 @@ def _label(table: Table, *names: str) -> str | None:
     column = table.find(*names)
     measured = column and as_text(table.frame[column].head(100)).str.contains(r"^-?\d+[.,]\d*[1-9]").any()
     return None if measured else column
+
+
+def _one_spelling(frame: pl.DataFrame) -> pl.DataFrame:
+    """A stray `NORTH` joins `North`, unless both have the same forecasts to make, which makes them two."""
+    usual: dict[str, str] = {}
+    names = frame["node"].value_counts().sort("count", "node", descending=True)["node"]
+    merged = frame.with_columns(pl.col("node").replace({n: usual.setdefault(node_key(n), n) for n in names}))
+    return merged if len(usual) < len(names) and merged.n_unique(KEY) == frame.n_unique(KEY) else frame

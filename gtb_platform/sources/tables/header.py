@@ -101,7 +101,7 @@ def _header(sample: list[Row]) -> int | None:
             timely = any(HEADING.search(cell.lower()) for cell in cells)
             return not dated[index], size, timely, -sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
 
-        return max(reversed(range(runs[0])), key=merit, default=None)
+        return sample.index(sample[max(reversed(range(runs[0])), key=merit)]) if runs[0] else None
     usual = int(np.median(sizes) + 0.5) if len(sizes) > 4 else max(sizes, default=0)
     full = (r for r, row in enumerate(sample) if sizes[r] + (row[0] is None and sizes[r] > 1) >= usual)
     return next(full, None)

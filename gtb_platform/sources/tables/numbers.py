@@ -16,6 +16,7 @@ MISSING = (
 )
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 OTHER = {".": ",", ",": "."}
+SURE_POINT = r"^-?(\d+\.(\d\d?|\d{4,})|0\.\d+)$"
 ENOUGH = 50
 """Of so many numbers with up to three decimals, one would show fewer than three."""
 
@@ -73,30 +74,36 @@ def parse_numbers(
     for index, name in enumerate(columns):
         column = table.frame[name]
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-            with np.errstate(over="ignore"):
-                values[index] = (column if column.dtype.is_float() else column.cast(pl.Float64)).to_numpy()
+            values[index] = _array(column, dtype)
             continue
         if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
             raise DataError(f"{table.name}: column '{name}' holds {column.dtype}, not numbers.")
-        if (decimal or ("," if table.separator == ";" else ".")) == ".":
-            plain = column.cast(pl.String).cast(pl.Float64, strict=False)
+        column = column.cast(pl.String)
+        pointed = column.head(ENOUGH).str.contains(SURE_POINT).any()
+        if decimal == "." or (decimal is None and (pointed or table.separator == ",")):
+            plain = column.cast(pl.Float64, strict=False)
             if plain.null_count() == column.null_count():
-                values[index] = plain.cast(pl.Float32 if dtype == np.float32 else pl.Float64).to_numpy()
+                values[index] = _array(plain, dtype)
+                marks |= {"."} if pointed else set()
                 continue
         text = _tidy(column, missing)
         if mark := decimal or _shown_mark(text):
             marks.add(mark)
-            values[index] = _convert(table, name, text, mark)
+            values[index] = _array(_convert(table, name, text, mark), dtype)
         else:
             undecided[index] = text
     if undecided:
         mark = marks.pop() if len(marks) == 1 else _likely_mark(table, list(undecided.values()))
         for index, text in undecided.items():
-            values[index] = _convert(table, columns[index], text, mark)
+            values[index] = _array(_convert(table, columns[index], text, mark), dtype)
     codes = pl.Series(missing, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
     for row in values:
         row[np.isinf(row) | np.isin(row, codes.drop_nulls().to_numpy().astype(dtype))] = np.nan
     return values.T
+
+
+def _array(numbers: pl.Series, dtype: DTypeLike) -> Array:
+    return numbers.cast(pl.Float32 if dtype == np.float32 else pl.Float64).to_numpy()
 
 
 def _shown_mark(text: pl.Series) -> str | None:
@@ -114,13 +121,13 @@ def _likely_mark(table: Table, columns: list[pl.Series]) -> str:
     position = int(marked.arg_true()[0])
     value = text[position]
     seen = value[-4]
-    if seen == "." and table.separator != ";":
-        return "."
-    if text.str.contains(r"^[-+]?\d{4,}$").any() and len(columns) == 1:
-        return str(seen)
-    whole = marked.sum() >= ENOUGH and text.str.contains(r"^[-+]?[1-9]\d{0,2}$").any()
-    if whole or table.separator == ",":
+    among_whole = [column for column in columns if column.str.contains(r"^[-+]?[1-9]\d{0,2}$").any()]
+    if sum(column.str.contains(seen, literal=True).sum() for column in among_whole) >= ENOUGH:
         return OTHER[seen]
+    if table.separator == "," or (seen == "." and table.separator != ";"):
+        return "."
+    if len(columns) == 1 and text.str.contains(r"^[-+]?\d{4,}$").any():
+        return str(seen)
     for name in table.frame.select(pl.col(pl.String)).columns:
         sample = table.frame[name].head(1000)
         if holds_numbers(sample) and (mark := _shown_mark(_tidy(sample))):
@@ -132,7 +139,7 @@ def _likely_mark(table: Table, columns: list[pl.Series]) -> str:
     )
 
 
-def _convert(table: Table, name: str, text: pl.Series, mark: str) -> Array:
+def _convert(table: Table, name: str, text: pl.Series, mark: str) -> pl.Series:
     wrong = (~text.str.contains(_pattern(mark))).arg_true()
     if len(wrong):
         row = int(wrong[0])
@@ -145,4 +152,4 @@ def _convert(table: Table, name: str, text: pl.Series, mark: str) -> Array:
             problem = f"is not a number. Correct it. {fix}"
         raise table.error(row, f"'{table.frame[name][row]}' in column '{name}' {problem}")
     plain = text.str.replace_all(OTHER[mark], "", literal=True).str.replace(mark, ".", literal=True)
-    return plain.cast(pl.Float64, strict=False).to_numpy()
+    return plain.cast(pl.Float64, strict=False)

@@ -43,9 +43,9 @@ def listing(names: Sequence[str]) -> str:
 
 
 def node_key(name: str) -> str:
-    """The same for spellings of a node that differ by letter case, spacing or a closing full stop."""
+    """The same for spellings of a node that differ by letter case, spacing, or a closing `.` or `.0`."""
     plain = unicodedata.normalize("NFKC", name).casefold().translate({0x2019: "'", 0x2013: "-"})
-    return " ".join(plain.split()).rstrip(".")
+    return re.sub(r"(?<=\d)\.0$|\.$", "", " ".join(plain.split()))
 
 
 def fold(name: str) -> str:
@@ -80,7 +80,7 @@ def as_text(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
     if column.dtype.is_float():
         text = text.str.strip_suffix(".0")
-    return text.str.normalize("NFC").str.strip_chars().replace("", None)
+    return text.str.normalize("NFC").str.strip_chars("\0").str.strip_chars().replace("", None)
 
 
 @dataclass(frozen=True)

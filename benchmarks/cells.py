@@ -72,7 +72,7 @@ def main() -> int:
         our_time, our_size = measure(ours, order)
         ratios.append(their_time / our_time)
         print(
-            f"K={order}: ours {our_time:.0f} ms ({our_size:,} parameters), {peer.RELEASE} {their_time:.0f} ms "
+            f"K={order}: ours {our_time:.0f} ms ({our_size:,} parameters), GraphToolbox {their_time:.0f} ms "
             f"({their_size:,} parameters): {ratios[-1]:.2f}x, for a target of {TARGET:g}x"
         )
     return int(min(ratios) < TARGET)

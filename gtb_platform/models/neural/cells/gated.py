@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -36,18 +37,42 @@ class GatedCell(Cell):
         return self.attention(states) if self.attention else deque(states, maxlen=1)[0]
 
     def _states(self, sequence: Tensor) -> Iterator[Tensor]:
-        first, *rest = self.on_input(sequence.transpose(0, 1)).transpose(0, 1).flatten(1, 2)
-        update = self.input_gates(first)[:, : self.features].sigmoid()
-        state = (1 - update) * self.input_candidate(first).tanh()
+        filtered = self.on_input(sequence.transpose(0, 1)).transpose(0, 1).flatten(1, 2)
+        update = self.input_gates(filtered[0])[:, : self.features].sigmoid()
+        state = (1 - update) * self.input_candidate(filtered[0]).tanh()
         yield state
-        for x in rest:
-            gates = torch.addmm(self.input_gates(x), self.on_state(state), self.state_gates.weight.T)
-            update, reset = gates.sigmoid_().chunk(2, 1)
-            candidate = torch.addmm(
-                self.input_candidate(x), self.on_state(reset * state), self.state_candidate.weight.T
-            )
-            state = torch.lerp(candidate.tanh_(), state, update)
+        if len(filtered) == 1:
+            return
+        to_gates, to_candidate = _with_bias(self.input_gates), _with_bias(self.input_candidate)
+        back_to_gates, back_to_candidate = self.state_gates.weight.T, self.state_candidate.weight.T
+        for x in nn.functional.pad(filtered[1:], (0, 1), value=1):
+            update, reset = (x @ to_gates).addmm_(self.on_state(state), back_to_gates).sigmoid_().chunk(2, 1)
+            candidate = (x @ to_candidate).addmm_(self.on_state(reset * state), back_to_candidate)
+            state = _Blend.apply(candidate, state, update)
             yield state
+
+
+def _with_bias(linear: nn.Linear) -> Tensor:
+    """[in + 1, out], for inputs that end in a one. With few inputs, this layout's gradient is faster."""
+    return torch.cat([linear.weight.T, linear.bias[None]])
+
+
+class _Blend(torch.autograd.Function):
+    """update * state + (1 - update) * tanh(candidate), in fewer passes than autograd would make."""
+
+    @staticmethod
+    def forward(context: Any, candidate: Tensor, state: Tensor, update: Tensor) -> Tensor:
+        proposal = (candidate + candidate).sigmoid_().mul_(2).sub_(1)  # tanh, which is slow on a CPU
+        change = state - proposal
+        context.save_for_backward(proposal, change, update)
+        return torch.addcmul(proposal, update, change)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        proposal, change, update = context.saved_tensors
+        kept = gradient * update
+        return torch.ops.aten.tanh_backward(gradient - kept, proposal), kept, gradient * change
 
 
 def gconv_gru(layout: Layout) -> Cell:

@@ -102,8 +102,8 @@ def read_forecasts(path: Path, timezone: str) -> pl.DataFrame:
     if len(again):
         raise table.error(
             again["row"][0],
-            f"'{again['node'][0]}' has another forecast for {again['time'][0]:%Y-%m-%d %H:%M} UTC in an earlier row. "
-            "Tell them apart by columns named node, target or origin (the time of issue).",
+            f"'{again['node'][0]}' has another forecast for {again['time'][0]:%Y-%m-%d %H:%M} UTC in an "
+            "earlier row. Tell them apart by columns named node, target or origin (the time of issue).",
         )
     return frame.select(*KEY, "forecast").sort(KEY)
 

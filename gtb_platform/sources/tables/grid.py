@@ -30,8 +30,8 @@ def fill(
     nodes = sorted(node for node in names if node_key(node) not in ignored)
     if timeline.length * len(nodes) > MAX_CELLS:
         raise DataError(
-            f"{timeline.length:,} steps from {show(timeline.start)} x {len(nodes):,} nodes is past the limit of "
-            f"{MAX_CELLS:,} values. Use a shorter history, or look for a mistyped date."
+            f"{timeline.length:,} steps from {show(timeline.start)} x {len(nodes):,} nodes is past the "
+            f"limit of {MAX_CELLS:,} values. Use a shorter history, or look for a mistyped date."
         )
     values, clashes = {}, {}
     for variable in variables:
@@ -84,8 +84,8 @@ def _fill_variable(
     if example and clashed.sum() * 2 > np.isfinite(grid).sum():
         block, entry = example
         fix = block.table.advice(
-            f"node to the column that tells the series apart ('{FROM_FILE}' for a file each), or its time to all "
-            "the columns of date and hour",
+            f"node to the column that tells the series apart ('{FROM_FILE}' for a file each), or its time "
+            "to all the columns of date and hour",
             "Give each node and time once.",
         )
         raise block.error(

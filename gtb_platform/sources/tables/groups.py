@@ -37,7 +37,7 @@ def read_groups(path: Path) -> dict[str, tuple[str, ...]]:
 
 
 def _columns(table: Table) -> tuple[str, str]:
-    """By their names. Of just two columns such as `meter` and `region`, the one with fewer names is the group."""
+    """By their names. Of just `meter` and `region`, say, the one with fewer names is the group."""
     group, names = table.find(*GROUP_NAMES), table.frame.columns
     nodes = [name for name in map(table.find, (*LIST_NAMES, *NODE_NAMES, "member")) if name]
     if group and (nodes or len(names) == 2):

@@ -22,11 +22,12 @@ LONE_NODE = "site"
 """The node of a table that holds one series, or weather that all nodes share."""
 
 COVARIATE = re.compile(
-    rf"{TEMPERATURE_NAME.pattern}|\b(humidity|precipitation|irradiance|radiation|wind ?speed|cloud|dew ?point|price)\b"
+    rf"{TEMPERATURE_NAME.pattern}|\b(humidity|precipitation|irradiance|radiation|wind ?speed|cloud|"
+    r"dew ?point|price)\b"
 )
 BOOKKEEPING = re.compile(
-    r"year|month|week|day|hour|minute|weekday|day of (week|year)|dow|(is )?(holiday|weekend)|dst|index|id|row|"
-    r"unnamed \d+|index level \d+|timestamp|epoch"
+    r"year|month|week|day|hour|minute|weekday|day of (week|year)|dow|(is )?(holiday|weekend)|dst|"
+    r"index|id|row|unnamed \d+|index level \d+|timestamp|epoch"
 )
 
 
@@ -122,7 +123,9 @@ def read_block(table: Table, settings: TableSettings, wanted: Wanted, timezone: 
     if not parts:
         first = next(iter(wanted.variables))
         hint = "Set data.targets. " if wanted.any_column else ""
-        raise MissingColumnError(f"{table.name} has no column '{first}'. {hint}{suggest(first, rest)}")
+        raise MissingColumnError(
+            f"{table.name} has no column '{first}'. {hint}{suggest(first, table.frame.columns)}"
+        )
 
     headings = [fold(name) for name in (*time, *(hours[0][:1] if hours else ()))]
     ending = any(times.ENDING.search(re.sub(r"\d", " ", heading)) for heading in headings)

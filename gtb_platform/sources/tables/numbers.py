@@ -17,6 +17,7 @@ MISSING = (
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 OTHER = {".": ",", ",": "."}
 SURE_POINT = r"^-?(\d+\.(\d\d?|\d{4,})|0\.\d+)$"
+NUMBER_LIKE = r"^\W?\d+([ '\x{2019}\x{a0}\x{202f}.,]\d{2,3})*([.,]\d*)?([eE][-+]?\d+)?[-)%]?( ?[kMG]?Wh?)?$"
 ENOUGH = 50
 """Of so many numbers with up to three decimals, one would show fewer than three."""
 
@@ -43,17 +44,16 @@ def _tidy(column: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
 
 
 def holds_numbers(column: pl.Series) -> bool:
-    """Whether a column is one of numbers (an empty one is), judged on a sample, a few stray words aside."""
+    """Whether a column has any number, or nothing. A meter that mostly says `offline` is still a meter."""
     if column.dtype.is_numeric() or column.dtype == pl.Null:
         return True
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return False
-    text = column.drop_nulls()
-    text = text.gather_every(max(len(text) // 200, 1)).cast(pl.String)
-    if text.cast(pl.Float64, strict=False).null_count() * 2 <= len(text):
+    text = column.drop_nulls().cast(pl.String)
+    if text.head(ENOUGH).str.contains(NUMBER_LIKE).any():
         return True
-    text = text.filter(~text.str.contains(MISSING))
-    return text.str.contains(r"^\W?[\d\W]*\d([eE][-+]?\d+)?\W*( ?[kMG]?Wh?)?$").sum() * 2 >= len(text)
+    text = text.unique()
+    return text.str.contains(NUMBER_LIKE).any() or text.str.contains(MISSING).all()
 
 
 def parse_numbers(

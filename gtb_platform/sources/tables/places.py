@@ -19,7 +19,7 @@ Places = dict[str, tuple[float, float]]
 
 
 def table_places(table: Table, nodes: Sequence[str], codes: Array) -> Places:
-    """Degrees north and east of each node, from its first row that has both. `codes` [row] indexes `nodes`."""
+    """Degrees north and east of each node, from its first row with both. `codes` [row] indexes `nodes`."""
     latitude, longitude = table.find(*LATITUDE), table.find(*LONGITUDE)
     if not (latitude and longitude):
         return {}

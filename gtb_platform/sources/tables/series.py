@@ -43,7 +43,7 @@ def read_weather(settings: DataSettings) -> Reading | None:
 def from_frame(
     frame: "pl.DataFrame | pd.DataFrame", settings: DataSettings
 ) -> tuple[Reading, Reading | None]:
-    """Series and weather from a frame in any layout that a file may have. A pandas index counts as columns."""
+    """Series and weather from a frame in any layout of a file. A pandas index counts as columns."""
     if not isinstance(frame, pl.DataFrame):
         if not hasattr(frame, "reset_index"):
             raise DataError(f"Expected a pandas or Polars DataFrame, not {type(frame).__name__}.")
@@ -123,11 +123,10 @@ def _blocks(
         else:
             blocks.append(block)
     present = {part.variable for block in blocks for part in block.parts}
+    table = blocks[0].table
     for column, name in wanted.variables.items():
         if name not in present:
-            raise DataError(
-                f"{blocks[0].table.name} has no column '{column}'. {suggest(column, blocks[0].table.frame.columns)}"
-            )
+            raise DataError(f"{table.name} has no column '{column}'. {suggest(column, table.frame.columns)}")
     return blocks, notes
 
 

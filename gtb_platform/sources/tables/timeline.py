@@ -28,7 +28,7 @@ class Timeline:
 
 
 def lay_out(blocks: Sequence[Block], settings: TableSettings, calendar: str) -> Timeline:
-    """The grid runs from the first value to the last. Steps of a day or more are dates, kept as midnight UTC."""
+    """From the first value to the last. Steps of a day or more are dates, kept as midnight UTC."""
     name = blocks[0].table.name
     step = _step(blocks)
     if not step:
@@ -93,7 +93,7 @@ def _step(blocks: Sequence[Block]) -> int:
 
 
 def interval_starts(block: Block, settings: TableSettings, calendar: str) -> tuple[Array, Array]:
-    """UTC seconds [instant] and each entry's index among them, as `lay_out` finds them, for stamps on no grid."""
+    """UTC seconds [instant] and each entry's index among them, for stamps that need not lie on a grid."""
     step = _step([block]) or (DAY if (block.stamps.clock < 0).all() else 0)
     return _starts(block, step, block.ending, settings, calendar)
 
@@ -114,7 +114,7 @@ def _dates(stamps: Stamps, calendar: str) -> Array:
 
 
 def _instants(block: Block, shift: int, settings: TableSettings) -> tuple[Array, Array]:
-    """Starts of intervals in UTC. At a clock change, an interval's end is written on the old clock or the new."""
+    """UTC starts of intervals. At a clock change, an end may be written on the old clock or the new."""
     stamps, after = block.stamps, 0
     if shift:
         counts = np.bincount(stamps.codes[block.filled & (stamps.codes >= 0)], minlength=len(stamps.wall))
@@ -132,10 +132,18 @@ def _instants(block: Block, shift: int, settings: TableSettings) -> tuple[Array,
 
 
 def _clock_notes(block: Block, seconds: Array, used: Array, settings: TableSettings) -> list[str]:
-    lost = (used & (seconds == NEVER))[: len(block.stamps.wall)]
-    if not lost.any():
-        return []
-    where = f"{lost.sum()} stamps (first {show(block.stamps.wall[lost].min())})"
+    """`seconds` and `used` have a second half, for the later of each pair, where a time came twice."""
+    wall, zone = block.stamps.wall, block.timezone
+    size = len(wall)
+    lost = (used & (seconds == NEVER))[:size]
+    once = (used[:size] & ~used[-size:]) & (seconds[:size] != seconds[-size:])
     cause = "skipped or showed twice" if settings.repeated_hour == "drop" else "skipped"
     fix = block.table.advice("stamp_timezone if the stamps ignore summer time", "")
-    return [f"Left out the values at {where} that clocks in {block.timezone} {cause}. {fix}".strip()]
+    return [
+        f"{what}, starting with {show(wall[which].min())}. {fix}".strip()
+        for which, what in (
+            (lost, f"Left out the values at times that clocks in {zone} {cause}"),
+            (once, f"Took the earlier of two hours for times that clocks in {zone} showed twice"),
+        )
+        if which.any()
+    ]

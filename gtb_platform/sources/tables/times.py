@@ -85,8 +85,9 @@ def _date_columns(table: Table) -> list[str]:
     dated = [name for name in table.frame.columns if holds_stamps(table.frame[name])]
     for preferred in (
         lambda name: not re.search(r"\b(end|ending|to|issued?|origin|created|updated)\b", fold(name)),
-        lambda name: UNIVERSAL.search(fold(name)),
-        lambda name: fold(name) in STAMP_NAMES[:3],
+        lambda name: _shows(table.frame[name], r"[ T](0?[1-9]|[12]\d):\d\d"),
+        lambda name: UNIVERSAL.search(fold(name)) or _shows(table.frame[name], r":\d\d.*(Z|[-+]\d\d:?\d\d)$"),
+        lambda name: fold(name) in STAMP_NAMES[:3] or "valid" in fold(name),
     ):
         dated = list(filter(preferred, dated)) or dated
     if len(dated) > 1:
@@ -99,6 +100,11 @@ def _date_columns(table: Table) -> list[str]:
         return [named]
     fix = table.advice("time to its name", "Name it 'time'.")
     raise MissingColumnError(f"{table.name} has no column that looks like dates or times. {fix}")
+
+
+def _shows(column: pl.Series, pattern: str) -> bool:
+    sample = column.gather_every(len(column) // 997 + 1)
+    return sample.cast(pl.String).str.contains(pattern).any()
 
 
 def read_times(table: Table, columns: Sequence[str], date_order: str | None) -> tuple[Stamps, Clocks | None]:
@@ -117,6 +123,9 @@ def read_times(table: Table, columns: Sequence[str], date_order: str | None) -> 
 
 
 def _read_clocks(table: Table, columns: Sequence[str]) -> tuple[Clocks, Array]:
+    if table.frame[columns[0]].dtype == pl.Duration:
+        distinct, codes = factorise(table.frame[columns[0]].dt.total_seconds())
+        return Clocks(to_minute(distinct.to_numpy())), codes
     parts = (pl.col(name).cast(pl.String).str.strip_suffix(".0").str.zfill(2) for name in columns)
     distinct, codes = factorise(table.frame.select(pl.concat_str(parts, separator=":")).to_series())
     numbers = distinct.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
@@ -150,7 +159,7 @@ def _numbered(slots: Array) -> Clocks:
 
 def hour_columns(names: Sequence[str]) -> tuple[list[str], Clocks] | None:
     """The columns that are headed by a time of day or by its number, if they make up a day."""
-    timed = {name: seconds for name in names if (seconds := parse_clock(name)) is not None}
+    timed = {name: clock for name in names if (clock := parse_clock(name)) is not None}
     if len(timed) > 3:
         seconds = to_minute(np.array(list(timed.values())))
         if seconds[-1] == 0 and seconds[-2] == seconds.max():
@@ -199,7 +208,8 @@ def count_from_midnight(
         stamp = stamps.codes[entry]
         raise table.error(
             entry if rows is None else rows[entry],
-            f"slot {stamps.clock[stamp] // clocks.step} lies past the end of {show(midnight[stamp])[:10]}, a day of "
-            f"{length[stamp] // 3600} hours in {timezone}. Set data.timezone to the zone whose clocks change.",
+            f"slot {stamps.clock[stamp] // clocks.step} lies past the end of {show(midnight[stamp])[:10]}, "
+            f"a day of {length[stamp] // 3600} hours in {timezone}. "
+            "Set data.timezone to the zone whose clocks change.",
         )
     return replace(stamps, offset=(midnight - start).astype(float), codes=np.where(beyond, -1, stamps.codes))

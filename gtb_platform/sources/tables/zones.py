@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gtb_platform.panel import Array, utc_series
-from gtb_platform.sources.tables.stamps import DAY, Stamps, parse_stamps
+from gtb_platform.sources.tables.stamps import DAY, Stamps
 from gtb_platform.sources.tables.table import Table
 
 NEVER = np.iinfo(np.int64).min
@@ -51,10 +51,6 @@ def utc_moments(stamps: Stamps, timezone: str) -> pl.Series:
 def whole_days(stamps: Stamps, which: Array) -> Stamps:
     """Moves the dates that `which` [stamp] marks to the end of their day."""
     return replace(stamps, wall=stamps.wall + DAY * which)
-
-
-def parse_moments(table: Table, column: str, timezone: str, date_order: str | None = None) -> pl.Series:
-    return utc_moments(parse_stamps(table, column, date_order), timezone)
 
 
 def resolve(

@@ -23,6 +23,7 @@ def starts(zone, day, minutes=60):
 
 
 def check(reading, times):
+    assert not any("clocks" in note for note in reading.notes)
     assert reading.panel.start == np.datetime64(int(times[0].timestamp()), "s")
     for column in reading.panel.values["load"].T:
         np.testing.assert_array_equal(column, np.arange(1, len(times) + 1))
@@ -79,6 +80,13 @@ def test_slots_counted_from_midnight(read, zone, day, minutes):
         read([header, *(["a", date, *values] for date, values in days.items())], node="zone", timezone=zone),
         times,
     )
+
+
+def test_a_repeated_hour_given_once_is_the_earlier(read):
+    rows = [[f"2024-10-27 0{hour}:00", hour] for hour in range(5)]
+    reading = read([["time", "a"], *rows], timezone="Europe/Paris")
+    np.testing.assert_array_equal(reading.panel.values["load"][:, 0], [0, 1, 2, np.nan, 3, 4])
+    assert "showed twice, starting with 2024-10-27 02:00" in reading.notes[0]
 
 
 def test_a_twenty_fifth_hour_in_the_wrong_zone(read):

@@ -37,6 +37,8 @@ LAYOUTS = {
         ["hour", "day", "month", "year", "zone", "load"],
         *([t.hour, t.day, t.month, t.year, n, v] for t, n, v in POINTS),
     ],
+    "a date beside the stamp": [["date", "date_heure", *LONG[0][1:]], *([p[0].date(), *p] for p in POINTS)],
+    "start and end": [["end", "start", *LONG[0][1:]], *([p[0] + timedelta(hours=1), *p] for p in POINTS)],
     "up to 24:00": [LONG[0], *([f"{t.date()} {t.hour + 1}:00", n, v] for t, n, v in POINTS)],
     "h1 to h24": by_hour(f"h{hour + 1}" for hour in range(24)),
     "0 to 23": by_hour(range(24)),
@@ -77,6 +79,13 @@ def test_gaps_and_late_nodes_stay_missing(read):
     kept = [p for p in POINTS if p[0] != TIMES[30] and (p[1] == "007" or p[0] >= TIMES[10])]
     missing = np.isnan(read([LONG[0], *kept], node="zone").panel.values["load"])
     assert [list(np.flatnonzero(column)) for column in missing.T] == [[30], [*range(10), 30]]
+
+
+def test_a_meter_that_is_mostly_offline_is_not_dropped(read):
+    rows = extended(WIDE, "late", lambda row: 7 if row[0] == TIMES[-1] else "offline")
+    with pytest.raises(DataError, match="line 2: 'offline' in column 'late'"):
+        read(rows)
+    assert read(rows, missing="offline").panel.values["load"][-1, 2] == 7
 
 
 def test_spellings_of_a_node_join_unless_they_overlap(read):
@@ -186,6 +195,10 @@ def test_frames_and_parquet(tmp_path):
         series, weather = from_frame(frame, settings)
         check(series)
         check(weather, "temperature")
+    apart = long.with_columns(
+        date=pl.col("time").dt.date(), time=pl.col("time") - pl.col("time").dt.truncate("1d")
+    )
+    check(from_frame(apart, settings)[0])
     long.write_parquet(settings.path[0])
     check(read_series(settings))
     wide.to_parquet(settings.path[0])

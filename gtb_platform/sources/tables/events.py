@@ -1,5 +1,6 @@
 """Reads strikes, outages and load transfers from a list that people type."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,7 +11,7 @@ import polars as pl
 from gtb_platform.errors import DataError, suggest
 from gtb_platform.sources.tables.cells import read_table
 from gtb_platform.sources.tables.stamps import Stamps, holds_stamps, infer_order, parse_stamps
-from gtb_platform.sources.tables.table import NODE_NAMES, Table, as_text, fold, node_key, squeeze
+from gtb_platform.sources.tables.table import NODE_NAMES, Table, as_text, fold, node_key, speller, squeeze
 from gtb_platform.sources.tables.times import zone_of
 from gtb_platform.sources.tables.zones import utc_moments, whole_days
 
@@ -32,11 +33,12 @@ USES = {
 EVERY = ("all", "*", "all nodes", "all targets", "-")
 
 
-def read_events(path: Path, timezone: str) -> pl.DataFrame:
+def read_events(path: Path, timezone: str, nodes: Sequence[str] = ()) -> pl.DataFrame:
     """`name, node, target, start, end, use, announced`, in the file's order. Null nodes and targets mean all.
 
     Times are UTC and `end` is exclusive. A bare date as `end` or `announced` stands for the end of that local
-    day, and an event that has a date but no end lasts that day.
+    day, and an event that has a date but no end lasts that day. Given the data's `nodes`, an event's node is
+    spelled like them, and any other is an error.
     """
     table = _join_dates_and_times(read_table(path))
     columns = _columns(table)
@@ -47,6 +49,9 @@ def read_events(path: Path, timezone: str) -> pl.DataFrame:
     def text(key: str) -> list[str | None]:
         column = columns[key]
         return as_text(table.frame[column]).to_list() if column else [None] * len(table.frame)
+
+    def some(key: str) -> list[str | None]:
+        return [None if node_key(cell or "*") in EVERY else cell for cell in text(key)]
 
     def moments(key: str, day_end: bool) -> pl.Series:
         if key not in stamps:
@@ -74,18 +79,18 @@ def read_events(path: Path, timezone: str) -> pl.DataFrame:
             raise table.error(row, f"'{given}' is not a use. {suggest(given, dict.fromkeys(USES.values()))}")
         if last <= first:
             raise table.error(row, f"'{name}' needs an end that is after its start.")
+    spell, places = speller(nodes), some("node")
+    for row, place in enumerate(places):
+        if place and spell(place) is None:
+            raise table.unknown_node(row, place, nodes)
     spelling: dict[str, str] = {}
     return pl.DataFrame(
         [
             pl.Series(
                 "name", [spelling.setdefault(node_key(name), name) for name in filter(None, names)], pl.String
             ),
-            *(
-                pl.Series(
-                    key, [None if node_key(cell or "*") in EVERY else cell for cell in text(key)], pl.String
-                )
-                for key in ("node", "target")
-            ),
+            pl.Series("node", [place and spell(place) for place in places], pl.String),
+            pl.Series("target", some("target"), pl.String),
             start.alias("start"),
             end.alias("end"),
             pl.Series("use", uses, pl.String),

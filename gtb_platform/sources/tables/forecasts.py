@@ -1,5 +1,6 @@
 """Reads forecasts that were made elsewhere: a vendor's, a current system's, or an earlier run's."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from gtb_platform.panel import TOTAL, utc_series
 from gtb_platform.sources.tables.cells import read_table
 from gtb_platform.sources.tables.layouts import LONE_NODE, Wanted, read_block
 from gtb_platform.sources.tables.stamps import holds_stamps, infer_order, parse_stamps
-from gtb_platform.sources.tables.table import NODE_NAMES, Table, as_text, listing, node_key
+from gtb_platform.sources.tables.table import NODE_NAMES, Table, as_text, listing, node_key, speller
 from gtb_platform.sources.tables.timeline import interval_starts
 from gtb_platform.sources.tables.times import zone_of
 from gtb_platform.sources.tables.zones import NEVER, utc_moments, whole_days
@@ -43,11 +44,12 @@ FORECAST_NAMES = (
 KEY = ["target", "node", "origin", "time"]
 
 
-def read_forecasts(path: Path, timezone: str) -> pl.DataFrame:
+def read_forecasts(path: Path, timezone: str, nodes: Sequence[str] = ()) -> pl.DataFrame:
     """`target, node, origin, time, forecast`, sorted. `target` and `origin` are null where the file has none.
 
     Times follow the rules of series, so they land on the panel's stamps. A lone column of forecasts with no
     node is for `total`. An issue date with no time counts from the end of that day, so as not to leak.
+    Names that are among the data's `nodes` are spelled like them; others stay as they are.
     """
     table = read_table(path)
     origin = table.find(*ORIGIN_NAMES, *(f"{name} utc" for name in ORIGIN_NAMES))
@@ -89,7 +91,9 @@ def read_forecasts(path: Path, timezone: str) -> pl.DataFrame:
         )
     ]
     frame = pl.concat(columns).drop_nulls(["forecast", "time"])
-    frame = _one_spelling(frame)
+    spell = speller(nodes)
+    known = {name: spell(name) or name for name in frame["node"].unique()}
+    frame = _one_spelling(frame.with_columns(pl.col("node").replace(known)))
     totals = [
         name for name in frame["node"].unique() if node_key(name) == TOTAL or (not node and name == LONE_NODE)
     ]

@@ -1,20 +1,25 @@
 """Reads the groups that lie between nodes and their total."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from gtb_platform.errors import DataError
 from gtb_platform.panel import TOTAL
 from gtb_platform.sources.tables.cells import read_table
-from gtb_platform.sources.tables.table import NODE_NAMES, Table, as_text, node_key
+from gtb_platform.sources.tables.table import NODE_NAMES, Table, as_text, node_key, speller
 
 GROUP_NAMES = ("group", "groups", "group name", "group id", "parent")
 LIST_NAMES = ("nodes", "members", "zones", "meters")
 """Headings under which a cell may list several nodes."""
 
 
-def read_groups(path: Path) -> dict[str, tuple[str, ...]]:
-    """Each group's nodes, both sorted. A node may be in several groups, or in none."""
+def read_groups(path: Path, nodes: Sequence[str] = ()) -> dict[str, tuple[str, ...]]:
+    """Each group's nodes, both sorted. A node may be in several groups, or in none.
+
+    Given the data's `nodes`, members are spelled like them, and any other is an error.
+    """
+    spell = speller(nodes)
     table = read_table(path)
     group, node = _columns(table)
     listed = node == table.find(*LIST_NAMES)
@@ -29,8 +34,10 @@ def read_groups(path: Path) -> dict[str, tuple[str, ...]]:
             raise table.error(
                 row, f"'{name}' is the sum of all nodes and needs no group. Remove or rename it."
             )
-        nodes = filter(None, re.split(r"\s*[,;\n]\s*", cell)) if listed else [cell]
-        members.setdefault(spelling.setdefault(node_key(name), name), set()).update(nodes)
+        for given in filter(None, re.split(r"\s*[,;\n]\s*", cell)) if listed else [cell]:
+            if (member := spell(given)) is None:
+                raise table.unknown_node(row, given, nodes)
+            members.setdefault(spelling.setdefault(node_key(name), name), set()).add(member)
     if not members:
         raise DataError(f"{table.name} holds no groups.")
     return {name: tuple(sorted(members[name])) for name in sorted(members)}

@@ -10,7 +10,7 @@ from gtb_platform.errors import DataError
 from gtb_platform.panel import Array
 from gtb_platform.sources.tables.cells import read_table
 from gtb_platform.sources.tables.numbers import parse_numbers
-from gtb_platform.sources.tables.table import NODE_NAMES, Table, listing, node_key
+from gtb_platform.sources.tables.table import NODE_NAMES, Table, listing, speller
 
 LATITUDE = ("latitude", "lat")
 LONGITUDE = ("longitude", "lon", "lng", "long")
@@ -58,8 +58,8 @@ def locate(nodes: Sequence[str], places: Mapping[str, tuple[float, float]]) -> A
     """[node, 2], or None where no place is known. It is all or nothing, as a graph needs every node."""
     if not places:
         return None
-    known = {node_key(name): place for name, place in places.items()} | dict(places)
-    found = [known.get(node) or known.get(node_key(node)) for node in nodes]
+    spell = speller(list(places))
+    found = [places.get(spell(node) or node) for node in nodes]
     if None in found:
         absent = [node for node, place in zip(nodes, found, strict=True) if place is None]
         raise DataError(

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -46,6 +46,12 @@ def node_key(name: str) -> str:
     """The same for spellings of a node that differ by letter case, spacing, or a closing `.` or `.0`."""
     plain = unicodedata.normalize("NFKC", name).casefold().translate({0x2019: "'", 0x2013: "-"})
     return re.sub(r"(?<=\d)\.0$|\.$", "", " ".join(plain.split()))
+
+
+def speller(nodes: Sequence[str]) -> Callable[[str], str | None]:
+    """Gives a name as `nodes` spell it, or None if it is none of them. With no nodes, every name stands."""
+    known = {node_key(node): node for node in nodes} | {node: node for node in nodes}
+    return lambda name: (known.get(name) or known.get(node_key(name))) if known else name
 
 
 def fold(name: str) -> str:
@@ -102,6 +108,9 @@ class Table:
     def error(self, row: int, problem: str) -> DataError:
         place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
         return DataError(f"{self.name}, {place}: {problem}")
+
+    def unknown_node(self, row: int, name: str, nodes: Sequence[str]) -> DataError:
+        return self.error(row, f"the data has no node '{name}'. {suggest(name, nodes)}")
 
     def advice(self, setting: str, otherwise: str) -> str:
         """The sentence that resolves an ambiguity: a setting where the table has settings."""

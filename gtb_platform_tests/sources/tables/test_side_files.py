@@ -136,3 +136,14 @@ def test_events_with_dates_and_times_apart(save):
 def test_faulty_events(save, text, message):
     with pytest.raises(DataError, match=message):
         read_events(save(text), PARIS)
+
+
+def test_side_files_spell_nodes_like_the_data(save):
+    path, nodes = save("name,start,node,group,forecast\nCut,2024-02-03,NORTH.,Coast,1\n"), ["North", "South"]
+    assert read_groups(path, nodes) == {"Coast": ("North",)}
+    assert (
+        read_events(path, PARIS, nodes)["node"][0] == read_forecasts(path, PARIS, nodes)["node"][0] == "North"
+    )
+    for read in (lambda: read_groups(path, ["Norths"]), lambda: read_events(path, PARIS, ["Norths"])):
+        with pytest.raises(DataError, match=r"line 2: the data has no node .* Did you mean 'Norths'"):
+            read()

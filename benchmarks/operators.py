@@ -16,6 +16,7 @@ import torch
 
 import operators_setting as setting
 import peer
+from gtb_platform.models.neural import trainer
 from gtb_platform.models.neural.meta_model import MetaModel
 from gtb_platform.models.neural.operators.adapter import operator_class
 from gtb_platform.models.neural.operators.catalogue import OPERATORS
@@ -53,14 +54,12 @@ def training(name: str) -> dict[str, Any]:
     model = network(name, setting.INPUTS, setting.NODES, setting.NODES - 1)
     x = torch.tensor(setting.samples(setting.DAYS, setting.NODES, setting.INPUTS))
     y = torch.tensor(setting.samples(setting.DAYS, setting.NODES, setting.OUTPUTS))
-    optimiser = torch.optim.AdamW(model.parameters(), fused=True)
+    samples, adam = trainer.Samples(x, y, torch.ones_like(y)), trainer.optimiser(model, 1e-3, 0.01)
 
     def train() -> None:
         for _ in range(setting.EPOCHS):
             for days in torch.randperm(setting.DAYS).split(setting.BATCH):
-                optimiser.zero_grad()
-                torch.nn.functional.mse_loss(model(x[days]), y[days]).backward()
-                optimiser.step()
+                trainer.step(model, adam, samples.take(days), squared=True)
 
     return setting.measurement(model, operator_class(name), setting.step_seconds(model, train))
 

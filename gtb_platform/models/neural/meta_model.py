@@ -1,12 +1,12 @@
 """One network for any convolution: encoder, residual blocks, read-out (Campagne et al., GraphToolbox)."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-from gtb_platform.models.neural.operators.adapter import build_operator
+from gtb_platform.models.neural.operators.adapter import Operator, build_operator
 from gtb_platform.models.neural.topology import Topology
 
 
@@ -36,13 +36,18 @@ class MetaModel(nn.Module):
         self.operators = nn.ModuleList(
             build_operator(operator, width, topology, heads, options) for _ in range(layers)
         )
-        self.dropout = nn.Dropout(dropout) if dropout else nn.Identity()
+        self.dropout = dropout
         self.readout = nn.Linear(width, outputs)
         nn.init.zeros_(self.readout.weight)
         nn.init.zeros_(self.readout.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden = encoded = self.encoder(x) + self.embedding
-        for norm, operator in zip(self.norms, self.operators, strict=False):
-            hidden = hidden + operator(self.dropout(norm(hidden).relu()), encoded)
-        return self.readout(self.dropout(self.norms[-1](hidden).relu()))
+        hidden = encoded = (self.encoder(x) + self.embedding).flatten(0, 1)
+        *norms, last = self.norms
+        for norm, operator in zip(norms, self.operators, strict=True):
+            hidden = hidden + cast(Operator, operator).on_rows(self._activate(norm(hidden)), encoded)
+        return self.readout(self._activate(last(hidden))).unflatten(0, x.shape[:2])
+
+    def _activate(self, normalised: Tensor) -> Tensor:
+        active = normalised.relu_()
+        return nn.functional.dropout(active, self.dropout) if self.dropout and self.training else active

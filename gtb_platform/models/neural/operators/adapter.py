@@ -25,7 +25,7 @@ class Operator(nn.Module):
     def __init__(self, conv: nn.Module, graph: Graph, inputs: tuple[str, ...], history: bool) -> None:
         super().__init__()
         self.conv = conv
-        self.projection: nn.Module = nn.Identity()
+        self.projection: nn.Linear | None = None
         self.fast = nn.ModuleList()
         """What the fast path computed once from the graph; empty when the class runs as it is."""
         self.nodes = graph.nodes
@@ -37,14 +37,18 @@ class Operator(nn.Module):
 
     def forward(self, x: Tensor, x0: Tensor) -> Tensor:
         """`x` is this layer's input and `x0` the encoder's output, both [batch, node, width]."""
-        samples = len(x)
+        return self.on_rows(x.flatten(0, 1), x0.flatten(0, 1)).unflatten(0, x.shape[:2])
+
+    def on_rows(self, x: Tensor, x0: Tensor) -> Tensor:
+        """`forward` on [batch * node, width], for a network that keeps that shape between its layers."""
+        samples, fast = len(x) // self.nodes, len(self.fast) > 0
         inputs: dict[str, Any] = {
-            name: None if self.fast else tile(name, self.get_buffer(name), samples, self.nodes)
+            name: None if fast else tile(name, self.get_buffer(name), samples, self.nodes)
             for name in self.graph_inputs
         }
         if self.history:
-            x = torch.stack([x0, x], 2)
-        inputs |= {name: (x0 if name == "x_0" else x).flatten(0, 1) for name in self.node_inputs}
+            x = torch.stack([x0, x], 1)
+        inputs |= {name: x0 if name == "x_0" else x for name in self.node_inputs}
         for name, key in (("x_dict", NODE_TYPE), ("edge_index_dict", EDGE_TYPE)):
             if name in inputs:
                 inputs[name] = {key: inputs[name]}
@@ -53,7 +57,7 @@ class Operator(nn.Module):
             out = out[NODE_TYPE]
         elif isinstance(out, tuple):
             out = out[0]
-        return self.projection(out).unflatten(0, (samples, self.nodes))
+        return out if self.projection is None else self.projection(out)
 
     @torch.no_grad()
     def probe(self, width: int) -> Tensor:

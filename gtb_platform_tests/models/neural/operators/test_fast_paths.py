@@ -1,5 +1,6 @@
 """Each fast path against PyTorch Geometric's own code, run on disjoint copies of the graph."""
 
+from dataclasses import replace
 from inspect import signature
 
 import numpy as np
@@ -82,8 +83,13 @@ def test_outputs_and_gradients_equal_the_plain_class(name):
 
 def test_the_graphs_reach_every_way_of_computing():
     kinds = [Edges(graph.nodes, graph.edge_index) for graph in GRAPHS.values()]
-    assert {(edges.small, edges.dense) for edges in kinds} == {(True, True), (False, True), (False, False)}
-    assert {(edges.small, edges.table is None) for edges in kinds} == {(a, b) for a in (0, 1) for b in (0, 1)}
+    assert len({(edges.dense, edges.table is None) for edges in kinds}) == 4
+
+
+@pytest.mark.parametrize("graph", ["small, one isolated", "sparse"])
+def test_nnconv_with_many_bases_and_repeated_weights(graph):
+    topology = replace(GRAPHS[graph], edge_weight=GRAPHS[graph].edge_weight.round(decimals=1))
+    assert_same_as_plain("NNConv", topology, {"hidden": 64})
 
 
 OPTION_VALUES = {

@@ -1,5 +1,5 @@
 """Edge-conditioned filters. An edge's matrix is a mix of a few shared ones, with coefficients that depend on
-the graph alone: sum the sources once for each basis, then apply one matrix. No [edge, in, out] is ever built.
+the graph alone: sum the sources once for each basis, then apply one matrix.
 """
 
 from collections.abc import Mapping
@@ -15,12 +15,32 @@ from gtb_platform.models.neural.operators.fast.path import FastPath, as_given, b
 from gtb_platform.models.neural.operators.graph import Graph
 
 
-def _edge_network(conv: Any, edges: Edges, x: Tensor) -> Tensor:
-    """The last layer of the edge network is linear: its columns and its bias are the bases."""
-    first, activation, last = conv.nn
+class _Distinct(Edges):
+    """Edges with their distinct weights [value, 1], which on a symmetric graph are half as many."""
+
+    values: Tensor
+    which: Tensor
+
+    def __init__(self, conv: Any, graph: Graph) -> None:
+        super().__init__(graph.nodes, graph.index, features=graph.weight[:, None])
+        values, which = self.features.flatten().unique(return_inverse=True)
+        self.register_buffer("values", values[:, None], persistent=False)
+        self.register_buffer("which", which, persistent=False)
+
+
+def _edge_network(conv: Any, edges: _Distinct, x: Tensor) -> Tensor:
+    """The last layer of the edge network is linear: its columns and its bias are the bases.
+
+    With many bases and few edges, it is less work to build each edge's matrix, once for the whole batch.
+    """
+    rows, (first, activation, last) = sources_of(x), conv.nn
+    by_edge = len(edges.values) * last.in_features + len(edges.which) * len(rows) // edges.nodes
+    if by_edge < last.in_features * len(rows):
+        matrices = conv.nn(edges.values).index_select(0, edges.which).unflatten(1, (-1, conv.out_channels))
+        return edges.reduce((edges.source(rows).transpose(0, 1) @ matrices).transpose(0, 1))
     coefficients = pad(activation(first(edges.features)), (0, 1), value=1.0)
     bases = torch.cat([last.weight.T, last.bias[None]]).view(-1, conv.out_channels)
-    return edges.mix(sources_of(x), coefficients) @ bases
+    return edges.mix(rows, coefficients) @ bases
 
 
 def _gaussians(conv: Any, edges: Edges, x: Tensor) -> Tensor:
@@ -52,7 +72,7 @@ def _pathfinder(conv: Any, edges: Edges, x: Tensor) -> Tensor:
 _RELATIONAL = FastPath({"forward": _relations}, ("num_relations", "bias"), _by_relation)
 
 PATHS: Mapping[str, FastPath] = {
-    "NNConv": FastPath({"propagate": _edge_network}, ("bias", "root_weight", "hidden"), as_given),
+    "NNConv": FastPath({"propagate": _edge_network}, ("bias", "root_weight", "hidden"), _Distinct),
     "GMMConv": FastPath({"forward": _gaussians}, ("bias", "kernel_size"), as_given),
     "PDNConv": FastPath({"forward": _pathfinder}, ("bias", "hidden_channels"), as_given),
     "RGCNConv": _RELATIONAL,

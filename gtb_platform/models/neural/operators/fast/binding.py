@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from gtb_platform.errors import ModelError
 from gtb_platform.models.neural.operators.fast import attention, basis, linear, pairwise, portable
 from gtb_platform.models.neural.operators.fast.edges import Edges
+from gtb_platform.models.neural.operators.fast.pairs import Pairs
 from gtb_platform.models.neural.operators.fast.path import FastPath
 from gtb_platform.models.neural.operators.graph import Graph
 
@@ -58,13 +59,15 @@ def bind(conv: nn.Module, graph: Graph, run_once: Callable[[], Tensor]) -> list[
     for module, path in paths.items():
         if path.prepare:
             prepared[module] = path.prepare(module, graph)
+        if path.scores:
+            prepared[module] = Pairs(prepared[module])
         for name, function in path.methods.items():
             vars(module)[name] = _Method(function, module, prepared[module])
     return list(prepared.values())
 
 
-def _record(convs: list[Any], nodes: int, run_once: Callable[[], Tensor]) -> dict[nn.Module, nn.Module]:
-    recorded: dict[nn.Module, nn.Module] = {}
+def _record(convs: list[Any], nodes: int, run_once: Callable[[], Tensor]) -> dict[nn.Module, Any]:
+    recorded: dict[nn.Module, Any] = {}
 
     def note(conv: Any, call: tuple[Tensor, Any, dict[str, Any]]) -> None:
         index, _, offered = call

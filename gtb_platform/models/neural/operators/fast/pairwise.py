@@ -9,7 +9,7 @@ from torch.nn.functional import linear, softplus
 from torch_geometric.nn.aggr import MaxAggregation, MeanAggregation, MinAggregation, SumAggregation
 from torch_geometric.nn.conv.ppf_conv import point_pair_features
 
-from gtb_platform.models.neural.operators.fast.edges import Edges
+from gtb_platform.models.neural.operators.fast.edges import Edges, exponential
 from gtb_platform.models.neural.operators.fast.path import FastPath, as_given, sources_of
 from gtb_platform.models.neural.operators.graph import Graph
 
@@ -33,11 +33,11 @@ def _gated(conv: Any, edges: Edges, k: Tensor, q: Tensor, v: Tensor) -> Tensor:
 
 
 def _modulated(conv: Any, edges: Edges, x: Tensor, beta: Tensor, gamma: Tensor) -> Tensor:
-    return edges.reduce(conv.act(torch.addcmul(edges.target(beta), edges.target(gamma), edges.source(x))))
+    return edges.reduce(conv.act((edges.target(gamma) * edges.source(x)).add_(edges.target(beta))))
 
 
 def _rectified(conv: Any, edges: Edges, x: Tensor) -> Tensor:
-    return edges.reduce((edges.source(sources_of(x)) + conv.lin(edges.features)).relu())
+    return edges.reduce(edges.source(sources_of(x)).add_(conv.lin(edges.features)).relu_())
 
 
 def _crystal(conv: Any, edges: Edges, x: Tensor) -> Tensor:
@@ -55,14 +55,13 @@ def _crystal(conv: Any, edges: Edges, x: Tensor) -> Tensor:
 def _soft_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
     """The logit is the message, which is positive: small ones need no shift, and so no maximum per node."""
     rows, on_edges = sources_of(x), hasattr(conv, "lin_edge")
-    messages = (
-        edges.source(rows).add_(conv.lin_edge(edges.features)) if on_edges else rows
-    ).relu() + conv.eps
-    if messages.numel() and messages.detach().max() > _LARGEST_EXPONENT:
-        messages = messages if on_edges else edges.source(messages)
+    messages = edges.source(rows).add_(conv.lin_edge(edges.features)).relu_() if on_edges else rows.relu()
+    if messages.numel() and messages.detach().amax() > _LARGEST_EXPONENT:
+        messages = (messages if on_edges else edges.source(messages)) + conv.eps
         return edges.softmax_mean(messages, messages)
-    total, raised = edges.reduce if on_edges else edges.sum, messages.exp()
-    return total(raised * messages) / total(raised).clamp(min=0.5)
+    total, raised = edges.reduce if on_edges else edges.sum, exponential(messages)
+    divisor = total(raised)
+    return total(raised * messages).add(divisor, alpha=conv.eps) / divisor.clamp(min=0.5)
 
 
 def _principal(conv: Any, edges: Edges, x: Tensor) -> Tensor:

@@ -19,6 +19,8 @@ class FastPath:
     """The options it honours. With any other, the class runs its own code."""
     prepare: Callable[[Any, Graph], nn.Module] | None = None
     """By default, the `Edges` that the class itself hands to `propagate`: loops added, weights normalised."""
+    scores: bool = False
+    """Hand the functions `Pairs` over those edges."""
     required: bool = False
     """The class's own code cannot run here, so other options are refused."""
 

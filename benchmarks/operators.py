@@ -12,10 +12,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import torch
-
 import operators_setting as setting
 import peer
+import torch
+
 from gtb_platform.models.neural import trainer
 from gtb_platform.models.neural.meta_model import MetaModel
 from gtb_platform.models.neural.operators.adapter import operator_class

@@ -4,12 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
+import operators_setting as setting
 import torch
 import torch_geometric.nn.conv
 from graphtoolbox.models import myGNN
 from graphtoolbox.training import Trainer
-
-import operators_setting as setting
 from peer_datasets import datasets
 
 

@@ -42,3 +42,11 @@ def test_nodes_with_equal_inputs_can_differ():
     torch.manual_seed(0)
     model = MetaModel(1, 1, identity_topology(4), "GCNConv", width=16)
     assert final_loss(model, torch.zeros(1, 4, 1), torch.tensor([[[-1.0], [0], [1], [2]]]), 80) < 0.01
+
+
+def test_dropout_acts_in_training_only():
+    model = MetaModel(5, 3, random_topology(6, 8), "GCNConv", dropout=0.5)
+    torch.nn.init.ones_(model.readout.weight)
+    x = signals(4, 6, 5)
+    assert not torch.equal(model(x), model(x))
+    assert torch.equal(model.eval()(x), model(x))

@@ -56,10 +56,12 @@ def test_awkward_graphs_give_finite_outputs_and_gradients(name):
         assert any(gradient.any() for gradient in gradients)
 
 
-def test_one_or_two_nodes_are_enough(name):
-    for topology in (identity_topology(1), random_topology(2, 0)):
-        x = X[:, : topology.nodes]
-        assert built(name, topology)(x, x).isfinite().all()
+def test_one_node_two_nodes_or_many_without_edges_are_enough(name):
+    for topology in (identity_topology(1), random_topology(2, 0), identity_topology(40)):
+        x = signals(2, topology.nodes, WIDTH).requires_grad_()
+        out = built(name, topology)(x, x)
+        out.square().sum().backward()
+        assert out.isfinite().all() and x.grad.isfinite().all()
 
 
 def test_edge_order_is_irrelevant(name):

@@ -21,7 +21,7 @@ WIDTH = 8
 GRAPHS = {
     "small": random_topology(7, 14),
     "small, one isolated": random_topology(7, 14, isolated=True),
-    "dense": random_topology(34, 300),
+    "dense": random_topology(34, 900),
     "sparse": random_topology(60, 60),
     "sparse, a hub and one isolated": random_topology(60, 60, isolated=True, hub=True),
 }
@@ -84,6 +84,7 @@ def test_outputs_and_gradients_equal_the_plain_class(name):
 def test_the_graphs_reach_every_way_of_computing():
     kinds = [Edges(graph.nodes, graph.edge_index) for graph in GRAPHS.values()]
     assert len({(edges.dense, edges.table is None) for edges in kinds}) == 4
+    assert [edges.matrix is not None for edges in kinds] == [True, True, True, False, False]
 
 
 @pytest.mark.parametrize("graph", ["small, one isolated", "sparse"])
@@ -152,3 +153,7 @@ def test_a_large_sparse_graph_holds_nothing_quadratic():
         operator = build_operator(name, WIDTH, topology)
         assert operator(x, x).isfinite().all()
         assert sum(buffer.numel() for buffer in operator.buffers()) < 25 * len(topology.edge_weight)
+
+
+def test_a_filter_that_never_propagates():
+    assert_same_as_plain("ChebConv", GRAPHS["small"], {"K": 1})

@@ -6,6 +6,7 @@ works on the recorded edges. So normalisation happens once, and is the class's o
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from inspect import signature
 from typing import Any
 
@@ -16,7 +17,7 @@ from gtb_platform.errors import ModelError
 from gtb_platform.models.neural.operators.fast import attention, basis, linear, pairwise, portable
 from gtb_platform.models.neural.operators.fast.edges import Edges
 from gtb_platform.models.neural.operators.fast.pairs import Pairs
-from gtb_platform.models.neural.operators.fast.path import FastPath
+from gtb_platform.models.neural.operators.fast.path import FastPath, as_given
 from gtb_platform.models.neural.operators.graph import Graph
 
 PATHS: Mapping[type, FastPath] = {
@@ -57,13 +58,17 @@ def bind(conv: nn.Module, graph: Graph, run_once: Callable[[], Tensor]) -> list[
     paths = {module: PATHS[type(module)] for module in conv.modules() if type(module) in PATHS}
     prepared = _record([module for module, path in paths.items() if not path.prepare], graph.nodes, run_once)
     for module, path in paths.items():
-        if path.prepare:
-            prepared[module] = path.prepare(module, graph)
+        if module not in prepared:  # Without `prepare`, it never propagates: a polynomial of degree zero.
+            prepared[module] = (path.prepare or as_given)(module, graph)
         if path.scores:
             prepared[module] = Pairs(prepared[module])
         for name, function in path.methods.items():
             vars(module)[name] = _Method(function, module, prepared[module])
     return list(prepared.values())
+
+
+class _AllRecorded(Exception):
+    """Ends the recording before any message is computed, which on a dense graph takes gigabytes."""
 
 
 def _record(convs: list[Any], nodes: int, run_once: Callable[[], Tensor]) -> dict[nn.Module, Any]:
@@ -74,11 +79,14 @@ def _record(convs: list[Any], nodes: int, run_once: Callable[[], Tensor]) -> dic
         weight = next((offered[name] for name in _WEIGHT_NAMES if name in offered), None)
         if conv not in recorded:
             recorded[conv] = Edges(nodes, index, weight, conv.aggr == "mean", offered.get("edge_attr"))
+        if len(recorded) == len(convs):
+            raise _AllRecorded
 
     hooks = [conv.register_propagate_forward_pre_hook(note) for conv in convs]
     hooks += [conv.register_edge_update_forward_pre_hook(note) for conv in convs]
     if hooks:
-        run_once()
+        with suppress(_AllRecorded):
+            run_once()
     for hook in hooks:
         hook.remove()
     return recorded

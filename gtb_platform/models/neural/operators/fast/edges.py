@@ -5,6 +5,7 @@ Values on nodes are rows [batch * node, ...], as in PyTorch Geometric. Values on
 """
 
 from math import e, log2
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +14,9 @@ from torch_geometric.utils import degree, scatter
 
 ALWAYS_DENSE_NODES = 32
 DENSE_SHARE = 1 / 12
-"""From this share of all pairs on, a [node, node] product beats following the edges."""
+"""From this share of all pairs on, learnt values on edges are cheaper as a [node, node] matrix."""
+MATRIX_SHARE = 1 / 3
+"""The same for fixed weights, whose sparse product is faster."""
 MOST_PADDING = 3
 """Maxima use a [node, neighbour] table unless a hub makes it this many times longer than the edge list."""
 
@@ -43,7 +46,10 @@ class Edges(nn.Module):
     divisor: Tensor | None
     starts: Tensor
     cells: Tensor
-    matrix: Tensor
+    matrix: Tensor | None
+    back_targets: Tensor
+    back_starts: Tensor
+    back_weight: Tensor
     table: Tensor | None
 
     def __init__(
@@ -74,12 +80,17 @@ class Edges(nn.Module):
             "starts": starts,
             "cells": targets * nodes + sources,
             "table": None,
+            "matrix": None,
         }
         if not self.isolated and nodes * count.max() <= MOST_PADDING * len(order):
             rank = torch.arange(int(count.max())).minimum(count[:, None] - 1)
             buffers["table"] = (starts[:, None] + rank).flatten()
-        if self.dense:
+        if nodes <= ALWAYS_DENSE_NODES or len(order) >= MATRIX_SHARE * nodes**2:
             buffers["matrix"] = torch.zeros(nodes, nodes).index_put((targets, sources), weight, True)
+        else:
+            ranked, back = sources.sort(stable=True)
+            buffers["back_starts"] = torch.searchsorted(ranked, torch.arange(nodes))
+            buffers["back_targets"], buffers["back_weight"] = targets[back], weight[back]
         for name, tensor in buffers.items():
             self.register_buffer(name, tensor, persistent=False)
 
@@ -120,23 +131,40 @@ class Edges(nn.Module):
     def sum(self, x: Tensor) -> Tensor:
         """[..., row, channel] -> the same: the weighted sum of each node's sources."""
         nodes = self.batched(x)
-        if self.dense:
-            return torch.bmm(self.matrix.expand(len(nodes), -1, -1), nodes).view(x.shape)
-        return self._follow(nodes, self.weight).reshape(x.shape)
+        if self.matrix is None:
+            return _FixedProduct.apply(nodes, self).view(x.shape)
+        return torch.bmm(self.matrix.expand(len(nodes), -1, -1), nodes).view(x.shape)
 
     def mix(self, x: Tensor, coefficients: Tensor) -> Tensor:
         """[row, channel], [edge, basis] -> [row, basis * channel]: one weighted sum for each basis."""
         nodes, coefficients = self.batched(x), coefficients * self.weight[:, None]
         if not self.dense:
-            return torch.cat(
-                [self._follow(nodes, basis) for basis in coefficients.T.contiguous()], 2
-            ).flatten(0, 1)
+            sums = [_follow(nodes, self.sources, self.starts, basis) for basis in coefficients.T.contiguous()]
+            return torch.cat(sums, 2).flatten(0, 1)
         matrix = x.new_zeros(self.nodes**2, coefficients.shape[1]).index_add(0, self.cells, coefficients)
         matrix = matrix.view(self.nodes, self.nodes, -1).transpose(1, 2).flatten(0, 1)
         return torch.bmm(matrix.expand(len(nodes), -1, -1), nodes).view(len(x), -1)
 
-    def _follow(self, x: Tensor, weight: Tensor) -> Tensor:
-        """A sparse product with [batch, node, channel] that never holds a value per edge and channel."""
-        by_node = x.transpose(0, 1).reshape(self.nodes, -1)
-        out = embedding_bag(self.sources, by_node, self.starts, mode="sum", per_sample_weights=weight)
-        return out.view(self.nodes, len(x), -1).transpose(0, 1)
+
+def _follow(x: Tensor, columns: Tensor, starts: Tensor, weight: Tensor) -> Tensor:
+    """A CSR matrix times [batch, node, channel], without ever holding a value per edge and channel."""
+    samples, nodes, _ = x.shape
+    by_node = x.transpose(0, 1).reshape(nodes, -1)
+    out = embedding_bag(columns, by_node, starts, mode="sum", per_sample_weights=weight)
+    return out.view(nodes, samples, -1).transpose(0, 1)
+
+
+class _FixedProduct(torch.autograd.Function):
+    """The gradient is a product with the stored transpose, where autograd would sort the edges every time."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, edges: Edges) -> Tensor:
+        context.edges = edges
+        return _follow(x, edges.sources, edges.starts, edges.weight).clone(
+            memory_format=torch.contiguous_format
+        )
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        edges = context.edges
+        return _follow(gradient, edges.back_targets, edges.back_starts, edges.back_weight), None

@@ -61,6 +61,15 @@ class Panel:
             flags={name: self.flags[name] for name in variables if name in self.flags},
         )
 
+    def since(self, moment: np.datetime64) -> Self:
+        rows = int(self.rows_before(moment))
+        return replace(
+            self,
+            start=self.start + rows * self.step,
+            values={name: values[rows:] for name, values in self.values.items()},
+            flags={name: flags[rows:] for name, flags in self.flags.items()},
+        )
+
     def before(self, moment: np.datetime64) -> Self:
         """The panel as it stood at `moment`: later rows, and faults that only they reveal, are gone."""
         rows = int(self.rows_before(moment))
@@ -172,5 +181,7 @@ def sun_height(times: Array, coordinates: Array) -> Array:
     ascension = np.arctan2(np.cos(tilt) * np.sin(ecliptic), np.cos(ecliptic))
     latitude, longitude = np.radians(coordinates).T
     hour_angle = mean_longitude + 2 * np.pi * (days % 1) + longitude - ascension
-    height = np.sin(latitude) * np.sin(declination) + np.cos(latitude) * np.cos(declination) * np.cos(hour_angle)
+    height = np.sin(latitude) * np.sin(declination) + np.cos(latitude) * np.cos(declination) * np.cos(
+        hour_angle
+    )
     return height.astype(np.float32)

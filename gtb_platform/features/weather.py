@@ -1,0 +1,119 @@
+"""Weather as it bears on demand, on wind power and on solar power."""
+
+import numpy as np
+
+from gtb_platform.clock import DAY, HOUR
+from gtb_platform.features.design import Block, Reader
+from gtb_platform.panel import Array, sun_height
+from gtb_platform.view import Cuts
+
+_HALF_LIVES = (1, 8, 36)
+"""Hours: air, light buildings, and heavy ones."""
+_MOST_STATIONS = 64
+_FOR_GENERATION = ("wind_east", "wind_north", "wind_gust", "pressure")
+
+
+def sun(cuts: Cuts, offsets: Array) -> Array | None:
+    if cuts.coordinates is None or cuts.clock.step >= DAY:
+        return None
+    return sun_height(cuts.times(offsets), cuts.coordinates)
+
+
+def for_demand(cuts: Cuts) -> list[Block]:
+    """Each variable in the block and at the anchor's slots, since the anchor already holds that weather."""
+    short, long = cuts.clock.seasons
+    periods = {"": cuts.block, " before": cuts.latest(short)}
+    blocks: list[Block] = []
+    if "temperature" in cuts.variables:
+        curves, local = {}, {}
+        for label, offsets in periods.items():
+            for hours in _HALF_LIVES:
+                stations = cuts.stations("temperature", offsets, hours * HOUR)
+                curves[f"temperature {hours} h{label}"] = cuts.at_nodes(stations)
+                if hours == _HALF_LIVES[1]:
+                    local[label] = stations
+        week = cuts.at_nodes(cuts.stations("temperature", cuts.latest(long), _HALF_LIVES[1] * HOUR))
+        blocks.append(Block.of("temperature", curves | {"temperature a long season before": week}, bent=True))
+        changes = {f"change in {name}": curves[name] - curves[f"{name} before"] for name in list(curves)[:3]}
+        blocks.append(Block.of("temperature", changes, Reader.TREE))
+        if 1 < cuts.near.shape[1] <= 16:
+            blocks.append(_by_station("temperature", "change at station", local[""] - local[" before"], cuts))
+    others: dict[str, Array] = {}
+    for label, offsets in periods.items():
+        values = {
+            name: cuts.at_nodes(cuts.stations(name, offsets, 2 * HOUR))
+            for name, ahead in cuts.variables.items()
+            if name != "temperature" and name not in _FOR_GENERATION and (ahead or label)
+        }
+        height = sun(cuts, offsets)
+        if height is not None and "cloud_cover" in values:
+            values["clouded sun"] = np.maximum(height, 0) * values["cloud_cover"]
+        others |= {name + label: value for name, value in values.items()}
+    if others:
+        blocks.append(Block.of("weather", others))
+    if (height := sun(cuts, cuts.block)) is not None:
+        blocks.append(Block.of("season", {"daylight": np.tanh(8 * height)}, Reader.ROWS))
+    return blocks
+
+
+def for_wind(cuts: Cuts) -> list[Block]:
+    around = 2 * HOUR // cuts.clock.step
+    speeds = [name for name in ("wind_speed", "wind_gust") if name in cuts.variables]
+    fields = {
+        f"{name}{label}": cuts.stations(name, cuts.block + shift)
+        for name in speeds
+        for label, shift in {"": 0, " earlier": -around, " later": around}.items()
+    }
+    fields |= _fields(cuts, skip=speeds)
+    if "pressure" in fields:
+        # Differences in pressure drive the wind at hub height, which masts at 10 m miss on calm nights.
+        fields["pressure"] = fields["pressure"] - fields["pressure"].mean(axis=-1, keepdims=True)
+    blocks = _spread(cuts, fields, bent=speeds)
+    for name in speeds:
+        before = cuts.at_nodes(cuts.stations(name, np.array([-cuts.gap - 1])))
+        blocks.append(Block.of("weather", {f"{name} at the origin": before}))
+        if 1 < cuts.near.shape[1] <= 16:
+            blocks.append(_by_station("weather", f"{name} at station", fields[name], cuts))
+    return blocks
+
+
+def for_solar(cuts: Cuts) -> list[Block]:
+    fields = _fields(cuts, skip=list(_FOR_GENERATION))
+    if "temperature" in fields:
+        # A sunny day warms quickly, which tells of sunshine where cloud reports are missing.
+        fields["warming"] = fields["temperature"] - cuts.stations("temperature", cuts.block, 8 * HOUR)
+        later = cuts.stations("temperature", cuts.block + 2 * HOUR // cuts.clock.step)
+        fields["warming ahead"] = later - fields["temperature"]
+    return _spread(cuts, fields, bent=["humidity", "warming"])
+
+
+def _fields(cuts: Cuts, skip: list[str]) -> dict[str, Array]:
+    return {name: cuts.stations(name, cuts.block) for name in cuts.variables if name not in skip}
+
+
+def _spread(cuts: Cuts, fields: dict[str, Array], bent: list[str]) -> list[Block]:
+    """The fields at each node, and whole, station by station, with the sun's height."""
+    blocks = []
+    for curved in (True, False):
+        columns = {name: cuts.at_nodes(v) for name, v in fields.items() if (name in bent) == curved}
+        if columns:
+            blocks.append(Block.of("weather", columns, bent=curved, detailed=False))
+    for name, values in fields.items():
+        few = values[..., :: -(-values.shape[-1] // _MOST_STATIONS)]
+        names = tuple(f"{name} at station {index}" for index in range(few.shape[-1]))
+        blocks.append(Block("weather", names, few[:, :, None], Reader.STATIONS))
+    turn = 2 * np.pi * ((cuts.times(cuts.block) - np.datetime64(0, "s")) % DAY / DAY)[..., None]
+    hours = {f"day {wave.__name__} {k}": wave(k * turn) for k in (1, 2) for wave in (np.sin, np.cos)}
+    blocks.append(Block.of("season", hours, Reader.STATIONS))
+    if (height := sun(cuts, cuts.block)) is not None:
+        blocks.append(Block.of("season", {"sun height": np.maximum(height, 0)}))
+        blocks.append(
+            Block.of("season", {"mean sun height": height.mean(-1, keepdims=True)}, Reader.STATIONS)
+        )
+    return blocks
+
+
+def _by_station(group: str, name: str, values: Array, cuts: Cuts) -> Block:
+    """How each of a node's stations departs from their mean, so that a model can find the ones that matter."""
+    departures = values[..., cuts.near] - cuts.at_nodes(values)[..., None]
+    return Block(group, tuple(f"{name} {k + 1}" for k in range(cuts.near.shape[1])), departures, Reader.ROWS)

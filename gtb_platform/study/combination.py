@@ -22,3 +22,5 @@ class CombinationSettings(Settings):
     """Origins after which an outcome counts half in the weights. By default nothing is forgotten."""
     reconciliation: Reconciliation = "auto"
     """How nodes, groups and the total are made to add up. `auto` takes what did best on past origins."""
+    onto: str | None = None
+    """A model of the total alone, onto which the aggregated nodes are also reconciled, as an experiment."""

@@ -67,8 +67,10 @@ class TableSettings(Settings):
 
 
 class DataSettings(TableSettings):
-    source: Literal["table", "france", "synthetic"] = "table"
+    source: Literal["table", "france", "synthetic", "benchmark"] = "table"
     """A user's table, RTE's and Météo-France's files, or the seeded synthetic grid."""
+    benchmark: str | None = None
+    """Which public data set, when `source` is `benchmark`."""
     targets: Names = ()
     """Columns to forecast. With a column per node or per hour, the name to give the values (`load`)."""
     known_ahead: Names = ()

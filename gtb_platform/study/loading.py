@@ -1,0 +1,153 @@
+"""From a name or a file, and the command line's overrides, to a validated study."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from gtb_platform.errors import StudyError, suggest
+from gtb_platform.study.study import Study
+
+BUILTIN = Path(__file__).parent / "builtin"
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 20
+MAX_VALUES = 100_000
+
+Block = TypeVar("Block", bound=BaseModel)
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML as users mean it: `NO` is Norway, `10:00` a time and `007` a name, and a repeated key is an error.
+
+    Scalars stay text, but for true, false, null and plain numbers; the settings then say what each must be.
+    """
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"'{key.value}' is set twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern in {
+    "bool": r"(?i:true|false)",
+    "null": r"~|null|",
+    "merge": "<<",
+    "int": r"-?(0|[1-9]\d*)",
+    "float": r"-?\d+(\.\d+(e[-+]?\d+)?|e[-+]?\d+)",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+
+
+def study_files(folder: Path) -> dict[str, Path]:
+    return {path.stem: path for pattern in ("*.yaml", "*.yml") for path in sorted(folder.glob(pattern))}
+
+
+def load_study(name: str | Path, changes: Sequence[str] = (), folder: Path | None = None) -> Study:
+    """`name` is a path, or a study that is built in or in `folder`. `changes` are `dotted.key=value`."""
+    known = study_files(BUILTIN) | (study_files(folder) if folder else {})
+    path = known.get(str(name), Path(name).expanduser())
+    if not path.is_file():
+        raise StudyError(f"There is no study or study file '{name}'. {suggest(str(name), known)}")
+    if path.stat().st_size > MAX_BYTES:
+        raise StudyError(f"{path} is over the {MAX_BYTES >> 20} MB that a study file may have.")
+    given = _parse(path.read_bytes(), str(path))
+    if not isinstance(given, dict):
+        raise StudyError(f"{path} is not a study: it should hold `name`, `data` and `test`.")
+    study = _anchored(validated(Study, given, str(path)), path.resolve().parent)
+    return changed(study, changes) if changes else study
+
+
+def changed(study: Study, changes: Sequence[str]) -> Study:
+    """An entry of `models` is reached by its name: `models.GCNConv.seeds=5`. Paths start from here."""
+    given = study.model_dump(mode="json", exclude_unset=True)
+    for change in changes:
+        key, equals, text = change.partition("=")
+        if not equals:
+            raise StudyError(f"'{change}' should read KEY=VALUE, such as network.width=128.")
+        *parents, last = key.strip().split(".")
+        block = given
+        for part in parents:
+            block = _inside(block, part)
+        if not isinstance(block, dict):
+            raise StudyError(f"{key}: name one of the entry's settings, such as {key}.seeds.")
+        block[last] = _parse(text, key)
+    return _anchored(validated(Study, given, "The changed study"), Path.cwd())
+
+
+def validated(kind: type[Block], given: Any, where: str) -> Block:
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        faults = [
+            (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "), fault)
+            for fault in error.errors()
+        ]
+        lines = [f"{field}: " * bool(field) + message + _nearest(fault) for field, message, fault in faults]
+        raise StudyError(f"{where}: " + "\n  ".join(lines[:10])) from None
+
+
+def _nearest(fault: Any) -> str:
+    if fault["type"] != "literal_error":
+        return ""
+    advice = suggest(str(fault["input"]), re.findall(r"'([^']*)'", fault["ctx"]["expected"]))
+    return f". {advice}" if advice.startswith("Did") else ""
+
+
+def _inside(block: Any, part: str) -> Any:
+    if isinstance(block, dict):
+        if block.get(part) is None:
+            block[part] = [{"model": "default"}] if part == "models" else {}
+        return block[part]
+    if not isinstance(block, list) or not all(isinstance(entry, dict) for entry in block):
+        raise StudyError(f"'{part}' cannot be set: what comes before it holds no further settings.")
+    for entry in block:
+        if (entry.get("name") or entry["model"]) == part:
+            return entry
+    block.append({"model": part})
+    return block[-1]
+
+
+def _parse(text: str | bytes, where: str) -> Any:
+    try:
+        depth = 0
+        for event in yaml.parse(text, _Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise StudyError(f"{where} nests deeper than {MAX_DEPTH} levels.")
+        given = yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        raise StudyError(f"{where} is not valid YAML (UTF-8, indented with spaces): {error}") from None
+    # Aliases let a small file stand for a huge or endless tree.
+    pending, count = [given], 0
+    while pending:
+        item = pending.pop()
+        pending.extend(item.values() if isinstance(item, dict) else item if isinstance(item, list) else ())
+        if (count := count + 1) + len(pending) > MAX_VALUES:
+            raise StudyError(f"{where} holds more than {MAX_VALUES:,} values.")
+    return given
+
+
+def _anchored(item: Any, folder: Path) -> Any:
+    """The same settings with every path made absolute, from `folder`."""
+    if isinstance(item, Path):
+        return folder / item.expanduser()
+    if isinstance(item, tuple):
+        return tuple(_anchored(part, folder) for part in item)
+    if isinstance(item, dict) and isinstance(item.get("path"), str):
+        return item | {"path": str(_anchored(Path(item["path"]), folder))}
+    if isinstance(item, BaseModel):
+        return item.model_copy(
+            update={key: _anchored(getattr(item, key), folder) for key in item.model_fields_set}
+        )
+    return item

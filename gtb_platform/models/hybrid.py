@@ -1,0 +1,39 @@
+"""Any model fitted on the out-of-sample errors of another."""
+
+import numpy as np
+
+from gtb_platform.models.protocol import Model
+from gtb_platform.panel import Array
+from gtb_platform.view import Baseline, View
+
+
+class Hybrid(Model):
+    """Forecasts `base + learner`. The learner never sees an error that the base made in sample."""
+
+    def __init__(self, base: Model, learner: Model) -> None:
+        super().__init__(learner.options, learner.context)
+        self._base, self._learner = base, learner
+
+    def fit(self, view: View) -> None:
+        self._baseline = self._base.backcast(view)
+        self._learner.fit(view.minus(self._baseline))
+        self.parameters = self._base.parameters + self._learner.parameters
+
+    def update(self, view: View) -> None:
+        self._catch_up(view, adapt=True)
+        self._learner.update(view.minus(self._baseline))
+
+    def predict(self, view: View) -> Array:
+        self._catch_up(view, adapt=False)
+        forecast = self._baseline.of(view.now[:, None], np.arange(view.clock.width))[0]
+        return forecast + self._learner.predict(view.minus(self._baseline))
+
+    def _catch_up(self, view: View, adapt: bool) -> None:
+        """Extend the base's forecasts to this origin, each made from its own."""
+        first, forecasts = self._baseline.first, [self._baseline.forecasts]
+        for origin in range(first + len(forecasts[0]), view.origin + 1):
+            if adapt:
+                self._base.update(view.at(origin))
+            forecasts.append(self._base.predict(view.at(origin))[None])
+        if len(forecasts) > 1:
+            self._baseline = Baseline(first, np.concatenate(forecasts))

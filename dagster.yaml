@@ -1,0 +1,1 @@
+gtb_platform/orchestration/dagster.yaml

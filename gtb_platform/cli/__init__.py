@@ -1,0 +1,48 @@
+"""The `gtb` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from gtb_platform.cli import (
+    audit,
+    daily,
+    init,
+    inspect,
+    models,
+    prune,
+    reproduce,
+    run,
+    serve,
+    status,
+    tune,
+    ui,
+)
+from gtb_platform.errors import GtbError
+
+app = typer.Typer(
+    help="Day-ahead forecasts of related series on a graph. Everything is stored under GTB_HOME (./data).",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.run)
+app.command()(inspect.inspect)
+app.command()(models.models)
+app.command()(ui.ui)
+app.command()(daily.daily)
+app.command()(status.status)
+app.command()(reproduce.reproduce)
+app.command()(serve.serve)
+app.command()(prune.prune)
+app.command()(init.init)
+app.command()(tune.tune)
+app.command()(audit.audit)
+
+
+def main() -> None:
+    try:
+        app()
+    except (GtbError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

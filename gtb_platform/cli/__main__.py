@@ -1,0 +1,3 @@
+from gtb_platform.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""`gtb audit`"""
+
+
+def audit() -> None:
+    raise NotImplementedError

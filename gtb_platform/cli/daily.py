@@ -1,0 +1,5 @@
+"""`gtb daily`"""
+
+
+def daily() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`gtb init`"""
+
+
+def init() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`gtb prune`"""
+
+
+def prune() -> None:
+    raise NotImplementedError

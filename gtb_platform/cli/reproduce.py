@@ -1,0 +1,5 @@
+"""`gtb reproduce`"""
+
+
+def reproduce() -> None:
+    raise NotImplementedError

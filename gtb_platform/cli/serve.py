@@ -1,0 +1,5 @@
+"""`gtb serve`"""
+
+
+def serve() -> None:
+    raise NotImplementedError

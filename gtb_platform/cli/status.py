@@ -1,0 +1,5 @@
+"""`gtb status`"""
+
+
+def status() -> None:
+    raise NotImplementedError

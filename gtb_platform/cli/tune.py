@@ -1,0 +1,5 @@
+"""`gtb tune`"""
+
+
+def tune() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Dagster's definitions, built from studies. No other layer imports Dagster."""

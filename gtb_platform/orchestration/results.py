@@ -1,0 +1,91 @@
+"""Aggregation, reconciliation and scores: assets that work on stored forecasts, without retraining."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dagster as dg
+import numpy as np
+import polars as pl
+
+from gtb_platform.orchestration.metadata import as_table, plain_failures
+from gtb_platform.orchestration.scope import Scope
+from gtb_platform.stages import aggregation, final, scoring
+from gtb_platform.stages.board import Board
+from gtb_platform.store import read_json
+
+Describe = Callable[[Board], dict[str, Any]]
+
+
+def _aggregation(board: Board) -> dict[str, Any]:
+    aggregation.aggregation(board)
+    weights = [
+        pl.DataFrame(
+            {
+                "target": target,
+                "model": aggregation.experts(board, target),
+                "weight": np.nan_to_num(aggregation.weights(board, target)[0, -1, -1]),
+            }
+        )
+        for target in board.targets
+        if board.fits_of(target)
+    ]
+    return {
+        "last weights on the total": as_table(pl.concat(weights).sort("weight", descending=True)),
+        "left out": dg.MetadataValue.json(board.left_out),
+    }
+
+
+def _reconciliation(board: Board) -> dict[str, Any]:
+    return {
+        "origins by method": dg.MetadataValue.json(read_json(final.reconciliation(board) / "methods.json"))
+    }
+
+
+def _scores(board: Board) -> dict[str, Any]:
+    leaders = scoring.table(board, "leaderboard")
+    metadata: dict[str, Any] = {"notes": " ".join(scoring.notes(board))}
+    if len(leaders):
+        for row in leaders.filter(pl.col("model") == final.FINAL).drop_nulls("rmse").iter_rows(named=True):
+            metadata[f"final RMSE of {row['target']}"] = row["rmse"]
+        metadata["leaderboard"] = as_table(
+            leaders.select("target", "model", "rmse", "mape", "points", "weather_mode")
+        )
+    if len(ablation := scoring.table(board, "ablation")):
+        metadata["graph ablation"] = as_table(ablation)
+    return metadata | {"tables": dg.MetadataValue.path(scoring.scoring(board))}
+
+
+RESULTS: dict[str, tuple[str, str, Describe]] = {
+    "aggregation": (
+        "forecasts",
+        "The models weighted by their past errors, at each node and sum.",
+        _aggregation,
+    ),
+    "reconciliation": (
+        "aggregation",
+        "`final`: coherent across nodes and targets, with quantiles.",
+        _reconciliation,
+    ),
+    "scores": (
+        "reconciliation",
+        "Errors by node and in total, significance, and the graph ablation.",
+        _scores,
+    ),
+}
+"""Each asset's upstream, description, and the stage that makes it and returns its metadata."""
+
+
+def results(scope: Scope) -> list[dg.AssetsDefinition]:
+    return [_asset(scope, name) for name in RESULTS]
+
+
+def _asset(scope: Scope, name: str) -> dg.AssetsDefinition:
+    upstream, description, describe = RESULTS[name]
+
+    @dg.multi_asset(name=f"{scope.name}__{name}", specs=[scope.spec(name, description, (upstream,))])
+    def result() -> dg.MaterializeResult:
+        with plain_failures():
+            board = Board(scope.open())
+            return dg.MaterializeResult(metadata=describe(board), data_version=dg.DataVersion(board.key))
+
+    return result

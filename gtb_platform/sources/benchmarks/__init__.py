@@ -1,0 +1,2 @@
+def locate(data, part, folders):
+    raise NotImplementedError

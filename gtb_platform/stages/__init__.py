@@ -1,0 +1,1 @@
+"""One plain function per stage of the pipeline. None of them needs Dagster."""

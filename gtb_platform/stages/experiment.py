@@ -1,0 +1,113 @@
+"""A study bound to a store and to its input folders: what every stage takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gtb_platform.errors import DataError
+from gtb_platform.panel import Array
+from gtb_platform.stages.data import Data
+from gtb_platform.stages.ingest import Ingested, Part, ingest
+from gtb_platform.stages.plan import Fit, plan
+from gtb_platform.store import Store, file_digest
+from gtb_platform.study.study import Study
+from gtb_platform.windows import Window
+
+
+@dataclass(eq=False)
+class Experiment:
+    """It reads its files once: make a new one to see what has changed. It is cheap to send to a worker."""
+
+    study: Study
+    store: Store
+    folders: tuple[Path, ...] = ()
+    only: tuple[str, ...] = ()
+    """Models to run instead of the study's."""
+    _ingested: dict[Part, Path] = field(default_factory=dict)
+
+    @classmethod
+    def open(
+        cls, study: Study, home: Path | None = None, folders: Sequence[Path] = (), only: Sequence[str] = ()
+    ) -> Self:
+        """Without `folders`, those last given for this study, so that a run from the UI finds the same data."""
+        store = Store.open(home)
+        for folder in folders:
+            if not folder.exists():
+                raise DataError(f"The input folder {folder} does not exist.")
+        found = [folder.resolve() for folder in folders]
+        if found:
+            store.note("inputs", study.name, found)
+        return cls(
+            study, store, tuple(found or map(Path, store.recall("inputs", study.name) or ())), tuple(only)
+        )
+
+    @cached_property
+    def fits(self) -> tuple[Fit, ...]:
+        return plan(self.study, self.only)
+
+    def ingested(self, part: Part) -> Ingested:
+        if part not in self._ingested:
+            self._ingested[part] = ingest(self.study, self.store, part, self.folders).folder
+        return Ingested(self._ingested[part])
+
+    @cached_property
+    def data(self) -> Data:
+        folders = self.ingested("series").folder, self.ingested("weather").folder
+        events = self.study.events
+        return _data(self.study.model_dump_json(exclude_unset=True), *folders, events and content_of(events))
+
+    def origins(self, window: Window) -> Array:
+        return self.data.clock.origins(window.first, window.last)
+
+    def walked(self, window: Window) -> Array:
+        """The window's origins. The first also replays its validation span, to start weights and intervals."""
+        origins = self.origins(window)
+        if window != self.study.schedule[0] or not len(origins):
+            return origins
+        return np.arange(origins[0] - self.data.holdout, origins[-1] + 1)
+
+    @cached_property
+    def windows(self) -> tuple[Window, ...]:
+        """Those of the schedule that have something to forecast: a short history has no room for a warm-up."""
+        clock, series = self.data.clock, self.data.series
+        tested = clock.origins(*self.study.test)
+        first, last = np.datetime_as_string(series.times[[0, -1]], "D")
+        span = f"The data runs from {first} to {last} (UTC)"
+        if not len(tested) or clock.issued(tested[-1:])[0] <= series.start:
+            raise DataError(f"{span}, and the test period has no forecast within it. Set `test` or --test.")
+        if clock.issued(tested[:1])[0] > series.times[-1] + 2 * clock.seasons[1] * clock.step:
+            raise DataError(f"{span}, which is too long before the test period. Set `test` or --test.")
+        ready = min(self.data.dataset(name).first_origin for name in self.study.data.variables)
+        ready += self.data.holdout + _LEAST_WARMUP_HISTORY
+        return tuple(
+            window
+            for window in self.study.schedule
+            if len(origins := self.origins(window))
+            and (origins[0] >= ready or window.last >= self.study.test[0])
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("data", "fits")}
+
+
+_LEAST_WARMUP_HISTORY = 14
+"""Origins. A warm-up window with less behind it is skipped."""
+
+
+def content_of(path: Path) -> str:
+    """The digest of a file that a study names."""
+    if not path.is_file():
+        raise DataError(f"The file {path} does not exist.")
+    return file_digest(path)
+
+
+@lru_cache(maxsize=2)
+def _data(study: str, series: Path, weather: Path, events: str | None) -> Data:
+    """Kept between a worker's tasks, and with it the features that they share."""
+    panel = Ingested(series).panel
+    assert panel is not None
+    return Data(Study.model_validate_json(study), panel, Ingested(weather).panel)

@@ -1,0 +1,173 @@
+"""From a study's list of models to the fits that it takes. This needs no data, so partitions come from it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from gtb_platform.errors import StudyError, suggest
+from gtb_platform.models.defaults import DEFAULT_MODELS
+from gtb_platform.models.registry import GROUPS, MODELS, ModelSpec, lookup
+from gtb_platform.study.base import Settings
+from gtb_platform.study.graph import GraphSettings
+from gtb_platform.study.loading import validated
+from gtb_platform.study.models import ModelSettings
+from gtb_platform.study.study import Study
+
+CONTROLS = ("identity", "shuffled")
+RESERVED = ("final", "uniform", "mlpol", "ewa", "boa")
+MAX_FITS = 5_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a model's forecasts, given the data. Its name in the study is no part of it."""
+
+    model: str
+    options: Settings
+    seed: int
+    graph: GraphSettings | None = None
+    base: "Recipe | None" = None
+
+    @property
+    def spec(self) -> ModelSpec:
+        return lookup(self.model)
+
+    @property
+    def chain(self) -> tuple["Recipe", ...]:
+        """Itself, then its base, and so on."""
+        return (self, *(self.base.chain if self.base else ()))
+
+
+@dataclass(frozen=True)
+class Fit:
+    target: str
+    name: str
+    recipe: Recipe
+    level: Literal["nodes", "total"]
+    adapt: bool
+    expert: bool
+    """It enters `final`."""
+    key: str
+    """Its partition: the name, behind the target's when the study has several."""
+    variant: str | None = None
+    """`seed<n>` for one of several seeds, or the control graph of an ablation."""
+    note: str | None = None
+
+    @property
+    def parent(self) -> str:
+        return self.name.partition("@")[0]
+
+
+def entries(study: Study) -> list[ModelSettings]:
+    """The study's models with groups spelt out. An entry of its own overrides a group's."""
+    grouped: dict[tuple[str, tuple[str, ...], tuple[str, ...]], ModelSettings] = {}
+    own = {}
+    for entry in study.models:
+        if entry.model == "default":
+            members = list(DEFAULT_MODELS)
+        elif entry.model in GROUPS:
+            members = [entry.model_copy(update={"model": name, "name": None}) for name in GROUPS[entry.model]]
+        else:
+            if (key := (entry.label, entry.targets, entry.kinds)) in own:
+                raise StudyError(f"models: '{entry.label}' is listed twice. Give one of them a `name`.")
+            own[key] = entry
+            members = [entry]
+        grouped |= {(member.label, member.targets, member.kinds): member for member in members}
+    return list((grouped | own).values())
+
+
+def plan(study: Study, only: Sequence[str] = ()) -> tuple[Fit, ...]:
+    """Every fit of one window. `only` picks from the study's models, or names others of the registry."""
+    listed = entries(study)
+    chosen = listed
+    if only:
+        labels = {entry.label for entry in listed}
+        wanted = [name for group in only for name in GROUPS.get(group, (group,))]
+        for name in wanted:
+            if name not in labels and name not in MODELS and ":" not in name:
+                raise StudyError(f"There is no model '{name}'. {suggest(name, [*labels, *MODELS, *GROUPS])}")
+        chosen = [entry for entry in listed if entry.label in wanted]
+        chosen += [ModelSettings(model=name) for name in dict.fromkeys(wanted) if name not in labels]
+    if isinstance(study.ablation, tuple):
+        for name in set(study.ablation) - {entry.label for entry in (*listed, *chosen)}:
+            raise StudyError(
+                f"ablation: there is no model '{name}'. {suggest(name, [e.label for e in listed])}"
+            )
+    fits = [
+        fit for target in study.targets for entry in chosen for fit in _fits(study, target, entry, listed)
+    ]
+    keys: set[str] = set()
+    for fit in fits:
+        if fit.key in keys or fit.name in RESERVED:
+            raise StudyError(f"models: the name '{fit.name}' is taken. Give the entry another `name`.")
+        keys.add(fit.key)
+    if not fits or len(fits) * len(study.schedule) > MAX_FITS:
+        count = len(fits) * len(study.schedule)
+        raise StudyError(
+            f"Models x targets x windows make {count:,} fits; a study has from 1 to {MAX_FITS:,}."
+        )
+    return tuple(fits)
+
+
+def _fits(study: Study, target: str, entry: ModelSettings, listed: list[ModelSettings]) -> Iterator[Fit]:
+    if not _covers(study, entry, target):
+        return
+    recipe = _recipe(study, target, entry, listed, ())
+    spec = recipe.spec
+    prefix = f"{study.targets.index(target) if not target.isidentifier() else target}:" * (
+        len(study.targets) > 1
+    )
+    fit = Fit(
+        target,
+        entry.label,
+        recipe,
+        entry.level or spec.level,
+        study.adapt if entry.adapt is None else entry.adapt,
+        spec.family not in ("naive", "supplied") if entry.aggregate is None else entry.aggregate,
+        prefix + entry.label,
+        note=entry.note,
+    )
+
+    def variant(name: str, recipe: Recipe, expert: bool) -> Fit:
+        suffix = f"@{name}"
+        return replace(
+            fit, name=fit.name + suffix, key=fit.key + suffix, recipe=recipe, variant=name, expert=expert
+        )
+
+    if entry.seeds == 1:
+        yield fit
+    else:
+        for seed in range(study.seed, study.seed + entry.seeds):
+            yield variant(f"seed{seed}", replace(recipe, seed=seed), fit.expert)
+    graph = recipe.graph
+    ablated = entry.label in study.ablation if isinstance(study.ablation, tuple) else study.ablation
+    if graph and ablated and graph.method not in CONTROLS:
+        shuffled = graph.model_copy(update={"method": "shuffled", "of": graph.method})
+        for control in (GraphSettings(method="identity"), shuffled):
+            yield variant(control.method, replace(recipe, graph=control), False)
+
+
+def _covers(study: Study, entry: ModelSettings, target: str) -> bool:
+    if entry.targets:
+        return target in entry.targets
+    if target in study.derived and not study.derived[target].direct:
+        return False
+    kinds = entry.kinds or lookup(entry.model).kinds
+    return not kinds or study.kind(target) in kinds
+
+
+def _recipe(
+    study: Study, target: str, entry: ModelSettings, listed: list[ModelSettings], above: tuple[str, ...]
+) -> Recipe:
+    if entry.label in above:
+        raise StudyError(f"models.{entry.label}: residuals_of goes round in a circle.")
+    spec = lookup(entry.model)
+    given = {**spec.defaults, **(study.network if spec.graph else {}), **entry.options}
+    base = None
+    if name := entry.residuals_of:
+        own = (other for other in listed if other.label == name and _covers(study, other, target))
+        base = _recipe(study, target, next(own, ModelSettings(model=name)), listed, (*above, entry.label))
+    options = validated(spec.options, given, f"Options of {entry.label}")
+    return Recipe(
+        entry.model, options, study.seed, (entry.graph or study.graph) if spec.graph else None, base
+    )

@@ -2,8 +2,10 @@
 
 import os
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
+from concurrent.futures import BrokenExecutor, Future, as_completed
 from typing import Any, TypeVar
 
 import loky
@@ -25,36 +27,62 @@ def worker_count() -> int:
 
 
 def run_all(
-    work: Callable[[Item], Any], items: Sequence[Item], runtime: Callable[[Item], str]
+    work: Callable[[Item], Any],
+    items: Sequence[Item],
+    runtime: Callable[[Item], str],
+    timeout: float | None = None,
 ) -> Iterator[tuple[Item, BaseException | None]]:
-    """Yields each item as it ends, with its error if it failed. No failure costs another item its result."""
+    """Yields each item as it ends, with its error if it failed. No failure costs another item its result.
+
+    `timeout` is in seconds, for all the items together. Those still running or waiting then are killed, and
+    yielded with a `TimeoutError`.
+    """
+    deadline = None if timeout is None else time.monotonic() + timeout
     # torch and LightGBM each bring an OpenMP runtime, and on macOS the two crash one process.
     apart = sys.platform == "darwin"
     for name in dict.fromkeys(runtime(item) if apart else "" for item in items):
         group = [item for item in items if not apart or runtime(item) == name]
         lost = []
-        for item, error in _submit(_pool(name), work, group):
+        for item, error in _submit(name, work, group, deadline):
             if isinstance(error, BrokenExecutor):
                 lost.append(item)
             else:
                 yield item, error
         # A worker that dies takes the pool with it. One at a time, the culprit can only fail itself.
         for item in lost:
-            yield from _submit(_pool(name), work, [item])
-
-
-def _pool(name: str) -> Executor:
-    environment = dict.fromkeys(_THREAD_SETTINGS, "1") | {"GTB_RUNTIME": name}
-    return loky.get_reusable_executor(worker_count(), timeout=_IDLE_SECONDS, env=environment)
+            yield from _submit(name, work, [item], deadline)
 
 
 def _submit(
-    pool: Executor, work: Callable[[Item], Any], items: Sequence[Item]
+    name: str, work: Callable[[Item], Any], items: Sequence[Item], deadline: float | None
 ) -> Iterator[tuple[Item, BaseException | None]]:
+    pool = loky.get_reusable_executor(
+        worker_count(),
+        timeout=_IDLE_SECONDS,
+        env=dict.fromkeys(_THREAD_SETTINGS, "1") | {"GTB_RUNTIME": name},
+        initializer=_die_with,
+        initargs=(os.getpid(),),
+    )
     futures: dict[Future[Any], Item] = {pool.submit(work, item): item for item in items}
     try:
-        for future in as_completed(futures):
-            yield futures[future], future.exception()
+        for future in as_completed(futures, deadline and deadline - time.monotonic()):
+            yield futures.pop(future), future.exception()
+    except TimeoutError:
+        pass
     finally:
-        if not all(future.done() for future in futures):
-            pool.shutdown(wait=False, kill_workers=True)  # type: ignore[call-arg]
+        unfinished = {future for future in futures if not future.done()}
+        if unfinished:
+            pool.shutdown(kill_workers=True)
+    for future, item in futures.items():
+        yield item, TimeoutError("stopped at the time limit") if future in unfinished else future.exception()
+
+
+def _die_with(parent: int) -> None:
+    """A parent that is killed outright cannot stop its workers, which would hold the store's locks."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,55 @@
+"""Wall time and peak memory of a command and all of its descendants.
+
+python benchmarks/measure.py -- gtb run demo
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+_INTERVAL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Usage:
+    status: int
+    seconds: float
+    peak_gb: float
+    """Resident memory summed over the tree, sampled. A page that processes share counts once for each."""
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s wall, {self.peak_gb:.2f} GB at peak, exit status {self.status}"
+
+
+def measure(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Usage:
+    started, peak = time.monotonic(), 0
+    with subprocess.Popen(command, env=environment) as process:
+        root = psutil.Process(process.pid)
+        while process.returncode is None:
+            peak = max(peak, _resident(root))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_INTERVAL_SECONDS)
+    return Usage(process.returncode, time.monotonic() - started, peak / 1e9)
+
+
+def _resident(root: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_info().rss
+    return total
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("command", nargs="+")
+    usage = measure(parser.parse_args().command)
+    print(usage, file=sys.stderr)
+    sys.exit(usage.status)

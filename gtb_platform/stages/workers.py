@@ -6,15 +6,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, as_completed
+from pathlib import Path
 from typing import Any, TypeVar
 
 import loky
 
 from gtb_platform.errors import StudyError
+from gtb_platform.stages.cluster import ONE_THREAD, TOO_LATE, run_on_cluster
+from gtb_platform.store import Store, digest
 
 Item = TypeVar("Item")
 
-_THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
 _IDLE_SECONDS = 20
 
 
@@ -31,13 +33,18 @@ def run_all(
     items: Sequence[Item],
     runtime: Callable[[Item], str],
     timeout: float | None = None,
+    store: Store | None = None,
 ) -> Iterator[tuple[Item, BaseException | None]]:
     """Yields each item as it ends, with its error if it failed. No failure costs another item its result.
 
     `timeout` is in seconds, for all the items together. Those still running or waiting then are killed, and
-    yielded with a `TimeoutError`.
+    yielded with a `TimeoutError`. Work that leaves its results in a `store` goes to the Dask cluster that
+    `GTB_CLUSTER` names, if it names one.
     """
     deadline = None if timeout is None else time.monotonic() + timeout
+    if store and items and (address := os.environ.get("GTB_CLUSTER")):
+        yield from run_on_cluster(address, store, work, items, deadline)
+        return
     # torch and LightGBM each bring an OpenMP runtime, and on macOS the two crash one process.
     apart = sys.platform == "darwin"
     for name in dict.fromkeys(runtime(item) if apart else "" for item in items):
@@ -59,7 +66,8 @@ def _submit(
     pool = loky.get_reusable_executor(
         worker_count(),
         timeout=_IDLE_SECONDS,
-        env=dict.fromkeys(_THREAD_SETTINGS, "1") | {"GTB_RUNTIME": name},
+        # Workers are replaced when this changes, so a module that a notebook has just put in reach is found.
+        env=ONE_THREAD | {"GTB_RUNTIME": name, "GTB_IMPORTS": digest(sys.path, Path.cwd())},
         initializer=_die_with,
         initargs=(os.getpid(),),
     )
@@ -74,7 +82,7 @@ def _submit(
         if unfinished:
             pool.shutdown(kill_workers=True)
     for future, item in futures.items():
-        yield item, TimeoutError("stopped at the time limit") if future in unfinished else future.exception()
+        yield item, TimeoutError(TOO_LATE) if future in unfinished else future.exception()
 
 
 def _die_with(parent: int) -> None:

@@ -1,6 +1,7 @@
 """The `data` settings that a look at a table suggests."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,22 +21,24 @@ TARGET = re.compile(r"\b(load|demand|consumption|consommation|verbrauch|power|en
 SAMPLE_ROWS = 1_000_000
 
 
-def guess(path: Path) -> dict[str, Any]:
+def guess(path: Path, given: DataSettings | None = None) -> dict[str, Any]:
     """Plain strings and lists, fit for YAML and for `DataSettings`. A folder is judged by its largest table.
 
     Weather columns are proposed as known ahead and prices as past only. The time zone is proposed only where
-    the table stores one by name.
+    the table stores one by name. `given` may name the sheet, the time, the node and columns to ignore.
     """
-    settings = DataSettings(path=(path,))
-    table = read_table(max(series_files(settings), key=lambda file: file.stat().st_size))
+    settings = (given or DataSettings()).model_copy(update={"path": (path,)})
+    largest = max(series_files(settings), key=lambda file: file.stat().st_size)
+    table = replace(read_table(largest, next(iter(settings.sheet), None)), block=given and "data")
     if not len(table.frame):
         raise DataError(f"{table.name} has column names but no rows.")
     time = time_columns(table, settings)
     taken = {*time, table.find(*LATITUDE), table.find(*LONGITUDE)}
+    taken |= set(map(table.find, (*settings.ignore, *settings.covariates)))
     rest = [name for name in table.frame.columns if name not in taken]
     hours = hour_columns(rest) if len(time) != 2 and _once_a_day(table, time) else None
     rest = [name for name in rest if not hours or name not in hours[0]]
-    node = _node(table, time, rest, daily=bool(hours))
+    node = settings.node or _node(table, time, rest, daily=bool(hours))
     numeric = [
         n for n in rest if n != node and holds_numbers(table.frame[n]) and not is_bookkeeping(table, n)
     ]

@@ -1,12 +1,9 @@
-"""Reads a study's series and weather from its tables, or from a data frame."""
+"""Reads a study's series and weather from its tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import polars as pl
 
 from gtb_platform.errors import DataError, suggest
 from gtb_platform.panel import Reading
@@ -15,55 +12,14 @@ from gtb_platform.sources.tables.grid import fill, set_total_aside
 from gtb_platform.sources.tables.layouts import Block, Wanted, read_block
 from gtb_platform.sources.tables.paths import expand, files, series_files, weather_files
 from gtb_platform.sources.tables.places import locate, read_places
-from gtb_platform.sources.tables.table import MissingColumnError, Table, node_key
+from gtb_platform.sources.tables.table import MissingColumnError, node_key
 from gtb_platform.study.data import DataSettings, TableSettings
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-__all__ = ["files", "from_frame", "read_series", "read_weather"]
-
-Source = tuple[Callable[[], Table], bool]
-"""Opens a table, so that only one is in memory at a time; and whether it must fit the settings."""
+__all__ = ["files", "read_series", "read_weather"]
 
 
 def read_series(settings: DataSettings) -> Reading:
     """The panel's variables are `settings.variables`."""
-    return _series(_sources(series_files(settings), settings), settings)
-
-
-def read_weather(settings: DataSettings) -> Reading | None:
-    """The variables are the values of `settings.covariates`; None where there are none.
-
-    The nodes are those of the series, or stations, or the one node `site` for weather that all share.
-    """
-    return _weather(lambda: _sources(series_files(settings), settings), settings)
-
-
-def from_frame(
-    frame: "pl.DataFrame | pd.DataFrame", settings: DataSettings
-) -> tuple[Reading, Reading | None]:
-    """Series and weather from a frame in any layout of a file. A pandas index counts as columns."""
-    if not isinstance(frame, pl.DataFrame):
-        if not hasattr(frame, "reset_index"):
-            raise DataError(f"Expected a pandas or Polars DataFrame, not {type(frame).__name__}.")
-        counter = frame.index.dtype.kind == "i" and frame.index.name is None
-        flat = frame.reset_index(drop=counter or frame.index.name in frame.columns).rename(columns=str)
-        if not flat.columns.is_unique:
-            raise DataError(f"More than one column is named '{flat.columns[flat.columns.duplicated()][0]}'.")
-        mixed = {name: "string" for name, dtype in flat.dtypes.items() if dtype.kind == "O"}
-        frame = pl.from_pandas(flat.astype(mixed))
-    sources = [(partial(Table, frame, "The frame"), True)]
-    return _series(sources, settings), _weather(lambda: sources, settings)
-
-
-def _sources(paths: Mapping[Path, bool], settings: TableSettings) -> Iterator[Source]:
-    for path, named in paths.items():
-        for sheet in settings.sheet or (None,):
-            yield partial(read_table, path, sheet), named
-
-
-def _series(sources: Iterable[Source], settings: DataSettings) -> Reading:
     names = settings.variables
     wanted = Wanted(
         {name: name for name in names},
@@ -71,22 +27,26 @@ def _series(sources: Iterable[Source], settings: DataSettings) -> Reading:
         bare=names[0] if len(names) == 1 else None,
         any_column=not settings.targets,
     )
-    blocks, notes = _blocks(sources, settings, wanted, settings, "data")
+    blocks, notes = _blocks(series_files(settings), settings, wanted, settings, "data")
     return _located(
         set_total_aside(fill(blocks, names, settings, settings.timezone)), blocks, notes, settings, settings
     )
 
 
-def _weather(series: Callable[[], Iterable[Source]], settings: DataSettings) -> Reading | None:
+def read_weather(settings: DataSettings) -> Reading | None:
+    """The variables are the values of `settings.covariates`; None where there are none.
+
+    The nodes are those of the series, or stations, or the one node `site` for weather that all share.
+    """
     if not settings.covariates:
         return None
     names, own = tuple(settings.covariates.values()), settings.weather or settings
     if settings.weather:
         wanted = Wanted(settings.covariates, bare=names[0] if len(names) == 1 else None)
-        blocks, notes = _blocks(_sources(weather_files(settings), own), own, wanted, settings, "data.weather")
+        blocks, notes = _blocks(weather_files(settings), own, wanted, settings, "data.weather")
     else:
         blocks, notes = _blocks(
-            series(), own, Wanted(settings.covariates, settings.variables), settings, "data"
+            series_files(settings), own, Wanted(settings.covariates, settings.variables), settings, "data"
         )
     reading = fill(
         blocks, names, own.model_copy(update={"ignore": (*own.ignore, "total")}), settings.timezone
@@ -95,12 +55,12 @@ def _weather(series: Callable[[], Iterable[Source]], settings: DataSettings) -> 
 
 
 def _blocks(
-    sources: Iterable[Source], own: TableSettings, wanted: Wanted, settings: DataSettings, label: str
+    paths: Mapping[Path, bool], own: TableSettings, wanted: Wanted, settings: DataSettings, label: str
 ) -> tuple[list[Block], list[str]]:
     found: list[tuple[Block, bool]] = []
     misfits = []
-    for load, named in sources:
-        table = replace(load(), block=label)
+    for (path, named), sheet in product(paths.items(), own.sheet or (None,)):
+        table = replace(read_table(path, sheet), block=label)
         inherited = not own.node and settings.node and table.find(settings.node)
         try:
             reading = own.model_copy(update={"node": inherited}) if inherited else own

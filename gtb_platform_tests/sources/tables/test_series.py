@@ -7,8 +7,9 @@ import pytest
 
 from gtb_platform.errors import DataError
 from gtb_platform.sources.tables import grid, table
+from gtb_platform.sources.tables.frames import as_polars
 from gtb_platform.sources.tables.guess import guess
-from gtb_platform.sources.tables.series import files, from_frame, read_series, read_weather
+from gtb_platform.sources.tables.series import files, read_series, read_weather
 from gtb_platform.study.data import DataSettings
 
 TIMES = [datetime(2024, 1, 15) + timedelta(hours=hour) for hour in range(48)]
@@ -187,6 +188,11 @@ def test_stations_in_a_table_apart(save):
 
 
 def test_frames_and_parquet(tmp_path):
+    def from_frame(frame, settings):
+        settings = settings.model_copy(update={"path": (tmp_path / "frame.parquet",)})
+        as_polars(frame).write_parquet(settings.path[0])
+        return read_series(settings), read_weather(settings)
+
     wide = pd.DataFrame(VALUES, pd.DatetimeIndex(TIMES, tz="UTC").tz_convert("Asia/Kolkata"), NODES)
     check(from_frame(wide, DataSettings())[0])
     long = pl.DataFrame(POINTS, LONG[0], orient="row").with_columns(temperature=pl.col("load"))

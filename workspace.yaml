@@ -1,4 +1,2 @@
 load_from:
-  - python_module:
-      module_name: gtb_platform.definitions
-      location_name: gtb_platform
+  - python_module: gtb_platform.definitions

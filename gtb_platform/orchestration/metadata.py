@@ -14,9 +14,13 @@ _MOST_ROWS = 100
 def as_table(frame: pl.DataFrame) -> dg.TableMetadataValue:
     """A table and not Markdown, so that users' names stay text."""
     shown = frame.head(_MOST_ROWS).with_columns(
-        pl.col(pl.Float32, pl.Float64).cast(pl.Float64).round_sig_figs(5)
+        pl.col(pl.Float32, pl.Float64).cast(pl.Float64).round_sig_figs(5).fill_nan(None),
+        pl.selectors.temporal().cast(pl.String),
     )
-    return dg.MetadataValue.table([dg.TableRecord(row) for row in shown.fill_nan(None).iter_rows(named=True)])
+    types = {"float": pl.selectors.float(), "int": pl.selectors.integer(), "bool": pl.selectors.boolean()}
+    kinds = {name: kind for kind, columns in types.items() for name in shown.select(columns).columns}
+    schema = dg.TableSchema([dg.TableColumn(name, kinds.get(name, "string")) for name in shown.columns])
+    return dg.MetadataValue.table([dg.TableRecord(row) for row in shown.iter_rows(named=True)], schema)
 
 
 @contextmanager

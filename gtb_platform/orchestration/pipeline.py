@@ -12,7 +12,7 @@ from gtb_platform.stages.sweep import Outcome
 
 JOBS = {
     "prepare": ("Read and check the data, and build each window's graphs.", (*ASSETS.values(), "graphs")),
-    "fit": ("Train the models and forecast, by window and model.", ("trained_models", "forecasts")),
+    "fit": ("Train the models and forecast, by window and model.", training.FITS),
     "results": ("Aggregate, reconcile and score the forecasts that are stored.", tuple(RESULTS)),
 }
 """In running order. One job cannot mix assets by window with assets by window and model."""

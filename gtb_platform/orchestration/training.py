@@ -1,53 +1,60 @@
 """Graphs by window, then trained models and their forecasts by window and model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
-from gtb_platform.errors import GtbError
 from gtb_platform.orchestration.ingestion import ASSETS
 from gtb_platform.orchestration.metadata import as_table, plain_failures
-from gtb_platform.orchestration.scope import Scope
+from gtb_platform.orchestration.scope import FITS_OF, STARTED_BY, Scope
 from gtb_platform.stages.graphs import window_graphs
 from gtb_platform.stages.sweep import Outcome, sweep
+
+FITS = ("trained_models", "forecasts")
+
+Made = Mapping[str, Sequence[dict[str, Any]]]
+"""For each partition that was made, the metadata of each of the step's assets."""
+
+_RUNTIME_KINDS = {"torch": "pytorch", "lightgbm": "lightgbm", "numpy": "numpy"}
+_MOST_REASONS = 20
 
 
 def graphs(scope: Scope) -> dg.AssetsDefinition:
     description = "The graphs that the window's networks use, built from the data before it."
+    spec = scope.spec("graphs", description, tuple(ASSETS.values()), partitions=scope.windows)
 
     @dg.multi_asset(
-        name=f"{scope.name}__graphs",
-        specs=[scope.spec("graphs", description, tuple(ASSETS.values()), partitions=scope.windows)],
-        backfill_policy=dg.BackfillPolicy.single_run(),
+        name=f"{scope.name}__graphs", specs=[spec], backfill_policy=dg.BackfillPolicy.single_run()
     )
     def build(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
+        made = {}
         with plain_failures():
             experiment = scope.open()
             for key in context.partition_keys:
                 found = window_graphs(experiment, scope.window(key))
-                # The fits that need a missing graph fail by themselves; the others must still run.
-                if (
-                    found
-                    and all(row["error"] for row in found)
-                    and all(fit.recipe.graph for fit in scope.fits)
-                ):
-                    raise GtbError(found[0]["error"])
-                context.add_asset_metadata({"graphs": as_table(pl.DataFrame(found))}, partition_key=key)
-        yield dg.MaterializeResult(asset_key=scope.key("graphs"))
+                # Raising would stop every fit of the window. Those that need this graph fail by themselves.
+                errors = [row["error"] for row in found if row["error"]]
+                for error in errors:
+                    context.log.warning(f"A graph from {key} cannot be built: {error}")
+                metadata: dict[str, Any] = {"built": len(found) - len(errors), "not built": len(errors)}
+                made[key] = [metadata | ({"graphs": as_table(pl.DataFrame(found))} if found else {})]
+        yield from _succeed(context, [spec], made)
 
     return build
 
 
 def fits(scope: Scope, watch: Callable[[Outcome], None] | None = None) -> dg.AssetsDefinition:
     """One step takes any set of partitions and hands them to the workers: a process per fit costs seconds."""
+    runtimes = {recipe.spec.runtime for fit in scope.fits for recipe in fit.recipe.chain}
     specs = [
         scope.spec(
             "trained_models",
             "Each model, fitted on all that was known before the window.",
-            ("graphs", *ASSETS.values()),
-            ("pytorch", "lightgbm"),
+            ("graphs",),
+            tuple(kind for runtime, kind in _RUNTIME_KINDS.items() if runtime in runtimes)[:2],
             scope.tasks,
         ),
         scope.spec(
@@ -60,34 +67,45 @@ def fits(scope: Scope, watch: Callable[[Outcome], None] | None = None) -> dg.Ass
 
     @dg.multi_asset(name=f"{scope.name}__fits", specs=specs, backfill_policy=dg.BackfillPolicy.single_run())
     def fit(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
-        tasks, outcomes = [scope.task(key) for key in context.partition_keys], []
-        with plain_failures():
-            for outcome in sweep(scope.open(), tasks):
-                outcomes.append(outcome)
-                if watch:
-                    watch(outcome)
-                if outcome.error:
-                    context.log.error(f"{outcome.task} failed: {outcome.error}")
-                elif not outcome.reused:
-                    context.log.info(f"{len(outcomes)}/{len(tasks)}: {outcome.task}")
-        failed = [outcome for outcome in outcomes if outcome.error]
-        for outcome in outcomes:
-            partition = scope.partition(outcome.task)
-            for spec, metadata in zip(specs, _metadata(outcome), strict=True):
-                if not failed:
-                    context.add_asset_metadata(metadata, spec.key, partition)
-                elif not outcome.error:
-                    # When the step raises, the partitions logged here stay green and the others turn red.
-                    context.log_event(
-                        dg.AssetMaterialization(spec.key, partition=partition, metadata=metadata)
-                    )
-        if failed:
-            reasons = "\n".join(f"{outcome.task}: {outcome.error}" for outcome in failed[:20])
-            raise dg.Failure(f"{len(failed)} of {len(tasks)} fits failed.\n{reasons}", allow_retries=False)
-        for spec in specs:
-            yield dg.MaterializeResult(asset_key=spec.key)
+        if STARTED_BY not in context.run.tags:
+            context.instance.add_run_tags(context.run.run_id, {FITS_OF: scope.name})
+        tasks = [scope.task(key) for key in context.partition_keys]
+        made: dict[str, Sequence[dict[str, Any]]] = {}
+        reasons = []
+        try:
+            with plain_failures(), closing(sweep(scope.open(), tasks)) as outcomes:  # type: ignore[type-var]
+                for count, outcome in enumerate(outcomes, 1):
+                    if outcome.error:
+                        reasons.append(f"{outcome.task}: {outcome.error}")
+                        context.log.error(reasons[-1])
+                    else:
+                        made[scope.partition(outcome.task)] = _metadata(outcome)
+                        if not outcome.reused:
+                            context.log.info(f"{count}/{len(tasks)}: {outcome.task}")
+                    if watch:
+                        watch(outcome)
+            if reasons:
+                lines = [f"{len(reasons)} of {len(tasks)} fits failed.", *reasons[:_MOST_REASONS]]
+                raise dg.Failure("\n".join(lines), allow_retries=False)
+        except BaseException:
+            # When the step raises, the partitions logged here stay green and the others turn red.
+            for partition, described in made.items():
+                for spec, metadata in zip(specs, described, strict=True):
+                    context.log_event(dg.AssetMaterialization(spec.key, None, metadata, partition))
+            raise
+        yield from _succeed(context, specs, made)
 
     return fit
+
+
+def _succeed(
+    context: dg.AssetExecutionContext, specs: Sequence[dg.AssetSpec], made: Made
+) -> Iterator[dg.MaterializeResult]:
+    for partition, described in made.items():
+        for spec, metadata in zip(specs, described, strict=True):
+            context.add_asset_metadata(metadata, spec.key, partition)
+    for spec in specs:
+        yield dg.MaterializeResult(asset_key=spec.key)
 
 
 def _metadata(outcome: Outcome) -> tuple[dict[str, Any], dict[str, Any]]:

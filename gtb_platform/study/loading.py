@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -53,6 +54,16 @@ def study_files(folder: Path) -> dict[str, Path]:
     return {path.stem: path for pattern in ("*.yaml", "*.yml") for path in sorted(folder.glob(pattern))}
 
 
+def study_named(name: str, folder: Path) -> Study | None:
+    """The study that goes by this `name` in the UI: one in `folder`, whatever its file is called, or built in."""
+    builtin = study_files(BUILTIN)
+    for path in [*reversed(study_files(folder).values()), *filter(None, [builtin.get(name)])]:
+        with suppress(StudyError, OSError):
+            if (study := load_study(path)).name.replace("-", "_") == name.replace("-", "_"):
+                return study
+    return None
+
+
 def load_study(name: str | Path, changes: Sequence[str] = (), folder: Path | None = None) -> Study:
     """`name` is a path, or a study that is built in or in `folder`. `changes` are `dotted.key=value`."""
     known = study_files(BUILTIN) | (study_files(folder) if folder else {})
@@ -68,7 +79,7 @@ def load_study(name: str | Path, changes: Sequence[str] = (), folder: Path | Non
     return changed(study, changes) if changes else study
 
 
-def changed(study: Study, changes: Sequence[str]) -> Study:
+def changed(study: Block, changes: Sequence[str]) -> Block:
     """An entry of `models` is reached by its name: `models.GCNConv.seeds=5`. Paths start from here."""
     given = study.model_dump(mode="json", exclude_unset=True)
     for change in changes:
@@ -82,7 +93,7 @@ def changed(study: Study, changes: Sequence[str]) -> Study:
         if not isinstance(block, dict):
             raise StudyError(f"{key}: name one of the entry's settings, such as {key}.seeds.")
         block[last] = _parse(text, key)
-    return _anchored(validated(Study, given, "The changed study"), Path.cwd())
+    return _anchored(validated(type(study), given, "--set"), Path.cwd())
 
 
 def validated(kind: type[Block], given: Any, where: str) -> Block:

@@ -14,3 +14,11 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the real data in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def offline():
+    """No test, and no process that one starts, may call anything but this machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GTB_OFFLINE", "1")
+        yield

@@ -1,7 +1,8 @@
 """A study bound to a store and to its input folders: what every stage takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -11,10 +12,14 @@ import numpy as np
 from gtb_platform.errors import DataError
 from gtb_platform.panel import Array
 from gtb_platform.stages.data import Data
+from gtb_platform.stages.feeds.issues import Issues
+from gtb_platform.stages.feeds.outlooks import Outlooks
+from gtb_platform.stages.feeds.runs import load_runs
 from gtb_platform.stages.ingest import Ingested, Part, ingest
 from gtb_platform.stages.plan import Fit, plan
 from gtb_platform.store import Store, file_digest
 from gtb_platform.study.study import Study
+from gtb_platform.view.weather import LAPSE
 from gtb_platform.windows import Window
 
 
@@ -27,7 +32,10 @@ class Experiment:
     folders: tuple[Path, ...] = ()
     only: tuple[str, ...] = ()
     """Models to run instead of the study's."""
-    _ingested: dict[Part, Path] = field(default_factory=dict)
+    _ingested: dict[str, Path] = field(default_factory=dict)
+    """The entries read so far: `series`, `weather` and `runs`. With the study, they decide `data`."""
+    moment: datetime | None = None
+    """The data is as it was known then. None: the latest version of every value."""
 
     @classmethod
     def open(
@@ -49,16 +57,61 @@ class Experiment:
     def fits(self) -> tuple[Fit, ...]:
         return plan(self.study, self.only)
 
+    def as_of(self, moment: datetime) -> Self:
+        """The same study on the data as known at `moment`, read afresh and with nothing downloaded.
+
+        Archived values count from their arrival. One in a file arrives at its stamp plus the study's delay.
+        """
+        if moment.tzinfo is None:
+            raise ValueError("as_of needs a moment with a time zone")
+        return replace(self, _ingested={}, moment=moment.astimezone(UTC))
+
     def ingested(self, part: Part) -> Ingested:
         if part not in self._ingested:
-            self._ingested[part] = ingest(self.study, self.store, part, self.folders).folder
+            found = ingest(self.study, self.store, part, self.folders, self.moment, self._cut(part))
+            self._ingested[part] = found.folder
         return Ingested(self._ingested[part])
 
     @cached_property
+    def outlooks(self) -> Outlooks:
+        """The study's forecasts from Open-Meteo. Where its places are does not depend on the moment."""
+        whole = replace(self, _ingested={}, moment=None) if self.moment else self
+        return Outlooks.of(
+            self.study, self.store, lambda: (whole.ingested("weather").panel, whole.ingested("series").panel)
+        )
+
+    @property
+    def runs_folder(self) -> Path | None:
+        """The entry of the weather forecasts as models get them, if they get any."""
+        if self.study.weather_mode != "forecast" or not self.study.feeds.forecasts_weather:
+            return None
+        weather = self.ingested("weather")
+        if "runs" not in self._ingested and weather.panel is not None:
+            self._ingested["runs"] = self._issues.entry(weather.folder, weather.panel)
+        return self._ingested.get("runs")
+
+    @cached_property
     def data(self) -> Data:
-        folders = self.ingested("series").folder, self.ingested("weather").folder
+        folders = self.ingested("series").folder, self.ingested("weather").folder, self.runs_folder
         events = self.study.events
         return _data(self.study.model_dump_json(exclude_unset=True), *folders, events and content_of(events))
+
+    @cached_property
+    def _issues(self) -> Issues:
+        outlooks = self.outlooks if self.study.feeds.weather_forecasts else None
+        return Issues(self.study, self.store, self.folders, self.moment, outlooks)
+
+    def _cut(self, part: Part) -> datetime | None:
+        """Weather in files stays whole where it stands in for a forecast; the view then shows only that day."""
+        if self.moment is None or (part == "weather" and self._stands_in(self.moment)):
+            return None
+        return self.moment - getattr(self.study.delays, part)
+
+    def _stands_in(self, moment: datetime) -> bool:
+        if self.study.weather_mode != "forecast":
+            return self.study.weather_mode == "observed"
+        rows = self._issues.rows
+        return rows is None or not rows["issued"].is_between(moment - LAPSE.item(), moment, "left").any()
 
     def origins(self, window: Window) -> Array:
         return self.data.clock.origins(window.first, window.last)
@@ -91,7 +144,7 @@ class Experiment:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("data", "fits")}
+        return {name: value for name, value in vars(self).items() if name not in ("data", "fits", "_issues")}
 
 
 _LEAST_WARMUP_HISTORY = 14
@@ -106,8 +159,10 @@ def content_of(path: Path) -> str:
 
 
 @lru_cache(maxsize=2)
-def _data(study: str, series: Path, weather: Path, events: str | None) -> Data:
+def _data(study: str, series: Path, weather: Path, runs: Path | None, events: str | None) -> Data:
     """Kept between a worker's tasks, and with it the features that they share."""
     panel = Ingested(series).panel
     assert panel is not None
-    return Data(Study.model_validate_json(study), panel, Ingested(weather).panel)
+    return Data(
+        Study.model_validate_json(study), panel, Ingested(weather).panel, load_runs(runs) if runs else None
+    )

@@ -15,6 +15,7 @@ from gtb_platform.panel import Array, Panel
 
 _ANOMALY_HALF_LIFE = 12 * HOUR
 _HALF_LIVES_KEPT = 4
+LAPSE = 30 * DAY
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Runs:
     issued: Array
     first: Array
     values: Mapping[str, Array]
+
+    def lapsed(self, moments: Array) -> Array:
+        """Whether no run came in the month before each moment. A shorter hole is an outage, to be lived with."""
+        return np.searchsorted(self.issued, moments) == np.searchsorted(self.issued, moments - LAPSE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +49,28 @@ class Weather:
         return tuple(self.panel.values)
 
     def stands_in(self, issued: Array) -> Array:
-        """The origins that get real weather in place of a forecast: those before the first archived run."""
-        return np.ones(len(issued), bool) if self.runs is None else issued <= self.runs.issued[0]
+        """The origins that get real weather in place of a forecast: those that no archive of runs reaches."""
+        return np.ones(len(issued), bool) if self.runs is None else self.runs.lapsed(issued)
+
+    def modes(self, issued: Array, until: Array) -> Array:
+        """What each origin gets for a horizon that ends at `until`: `forecast`, `observed` or `none`.
+
+        `none` is the last known day carried on. The last step before `until` may be carried on in any mode.
+        """
+        panel = self.panel
+        last = -((panel.start - until) // panel.step) - 1
+        modes = np.full(len(issued), "none", object)
+        if self.runs is not None:
+            covered = np.zeros((len(issued), 1, len(panel.nodes)), bool)
+            for values in self.runs.values.values():
+                window = np.full(covered.shape, np.nan, np.float32)
+                _overlay(window, last[:, None] - (panel.step < DAY), values, self.runs, issued)
+                covered |= np.isfinite(window)
+            modes[covered.any(axis=(1, 2))] = "forecast"
+        # Real values flatter a score even if the reports end within the horizon.
+        seen = len(panel) > np.minimum(panel.rows_before(issued + (until - issued) // 2), last)
+        modes[self.stands_in(issued) & seen] = "observed"
+        return modes
 
     def at_nodes(self, values: Array) -> Array:
         """[..., station] to [..., node or 1]."""
@@ -80,6 +105,7 @@ class Weather:
         window[(rows < 0) | (rows >= known[:, None])] = np.nan
         if self.runs is not None and variable in self.runs.values:
             _overlay(window, rows, self.runs.values[variable], self.runs, issued)
+        _recall(window[:, :period], rows[:, :period], panel.values[variable], known)
         _extend(window, period, 0.5 ** (panel.step / _ANOMALY_HALF_LIFE))
         if half_life > ZERO:
             age = np.arange(back, back + span)[:, None] - np.arange(back + span)
@@ -102,6 +128,16 @@ def _overlay(window: Array, rows: Array, values: Array, runs: Runs, issued: Arra
         inside = (run >= 0)[:, None] & (lead >= 0) & (lead < values.shape[1])
         forecast = values[np.maximum(run, 0)[:, None], np.where(inside, lead, 0)]
         np.copyto(window, forecast, where=np.isnan(window) & inside[..., None])
+
+
+def _recall(day: Array, rows: Array, values: Array, known: Array) -> None:
+    """Where reports stalled before the window's first day, start it from the last day that they gave."""
+    late = rows >= known[:, None]
+    if late.any():
+        period = rows.shape[1]
+        source = rows - period * ((rows - known[:, None]) // period + 1)
+        found = (late & (source >= 0))[..., None] & np.isnan(day)
+        np.copyto(day, values.take(source, axis=0, mode="clip"), where=found)
 
 
 def _extend(window: Array, period: int, fading: float) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from gtb_platform.errors import DataError
 from gtb_platform.panel import TOTAL, Reading
 from gtb_platform.sources.france.places import REGIONS, coordinates
 from gtb_platform.sources.france.records import Layout, as_table, read_columns, with_numbers
-from gtb_platform.sources.france.stamps import paris_times
+from gtb_platform.sources.france.stamps import UTC, paris_times
 
 STEP = np.timedelta64(30, "m")
 VARIABLES = ("load", "wind", "solar")
@@ -20,6 +21,7 @@ VARIABLE = pl.Enum([*VARIABLES, "load_forecast"])
 NODE = pl.Enum([*(region.name for region in REGIONS), TOTAL])
 NATURE = pl.Enum(["real_time", "consolidated", "definitive"])
 """From the least to the most final."""
+SCHEMA = pl.Schema({"variable": VARIABLE, "node": NODE, "time": UTC, "value": pl.Float32(), "nature": NATURE})
 
 
 def _consonants(text: str) -> str:
@@ -57,11 +59,13 @@ NATURES = {
     _consonants("Données définitives"): "definitive",
 }
 
-NO_FILES = (
-    "No regional eCO2mix values were found. From the eCO2mix download page of rte-france.com, fetch "
+FETCH = (
+    "From the eCO2mix download page of rte-france.com, fetch "
     "eCO2mix_RTE_<Region>_Annuel-Definitif_<YYYY>.zip for each of the 12 regions and each year, or export "
-    "the data set eco2mix-regional-cons-def from odre.opendatasoft.com as CSV or Parquet. Put the files in "
-    "a folder and pass it with --input."
+    "the data set eco2mix-regional-cons-def from odre.opendatasoft.com as CSV or Parquet."
+)
+NO_FILES = (
+    f"No regional eCO2mix values were found. {FETCH} Put the files in a folder and pass it with --input."
 )
 
 
@@ -109,39 +113,56 @@ def read_series_file(path: Path) -> pl.DataFrame:
     return pl.concat(parts).drop_nulls()
 
 
-def _most_final(frame: pl.DataFrame) -> pl.DataFrame:
-    """One variable's rows, without those that a more final version replaces."""
-    rank = pl.col("nature").to_physical()
-    return frame.filter(rank == rank.max().over("node", "time"))
+def half_hours(frame: pl.DataFrame) -> pl.DataFrame:
+    """Real time comes every 15 minutes. Its values at :00 and :30 are kept as published.
+
+    They are not averaged with their neighbours, so a stamp means the same in every version and needs no
+    later value.
+    """
+    return frame.filter(pl.col("time").dt.epoch("s") % 1800 == 0)
+
+
+def without(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    return frame.join(others, on=["variable", "node", "time"], how="anti")
+
+
+def most_final(frame: pl.DataFrame) -> pl.DataFrame:
+    """Without the rows that a more final version replaces."""
+    found = spans(frame)
+    for at, (nature, first, last) in enumerate(found[:-1]):
+        lesser = pl.col("nature") == nature
+        later = pl.col("nature").is_in([span[0] for span in found[at + 1 :]])
+        better = frame.filter(later, pl.col("time").is_between(first, last))
+        frame = pl.concat([frame.filter(~lesser), without(frame.filter(lesser), better)])
+    return frame
+
+
+def spans(frame: pl.DataFrame) -> list[tuple[str, datetime, datetime]]:
+    """Each nature with its first and last stamp, from the least to the most final."""
+    return frame.group_by("nature").agg(first=pl.min("time"), last=pl.max("time")).sort("nature").rows()
 
 
 def _nature_notes(frame: pl.DataFrame) -> tuple[str, ...]:
-    spans = frame.group_by("nature").agg(first=pl.min("time"), last=pl.max("time")).sort("nature")
-    if spans["nature"].to_list() == ["definitive"]:
+    found = spans(frame)
+    if [span[0] for span in found] == ["definitive"]:
         return ()
     return tuple(
         f"{nature.replace('_', '-').capitalize()} values span {first:%Y-%m-%d} to {last:%Y-%m-%d}."
-        for nature, first, last in spans.rows()
+        for nature, first, last in found
     )
 
 
 def read_series(files: Sequence[Path]) -> Reading:
-    """Half-hourly load, wind and solar of the 12 regions, with RTE's national figures as `published`.
+    """Half-hourly load, wind and solar of the 12 regions, with RTE's national figures as `published`."""
+    parts = {str(path): read_series_file(path) for path in files}
+    empty = tuple(name for name, part in parts.items() if part.is_empty())
+    return series_of(most_final(half_hours(pl.concat([pl.DataFrame(schema=SCHEMA), *parts.values()]))), empty)
 
-    Real time comes every 15 minutes. Its values at :00 and :30 are kept as published, not averaged with
-    their neighbours, so that a stamp means the same in every version and needs no later value.
-    """
-    parts, empty = [], []
-    for path in files:
-        part = read_series_file(path)
-        if part.is_empty():
-            empty.append(str(path))
-        parts.append(part.filter(pl.col("time").dt.epoch("s") % 1800 == 0))
-    if not any((part["node"] != TOTAL).any() for part in parts):
+
+def series_of(frame: pl.DataFrame, empty: tuple[str, ...] = ()) -> Reading:
+    """The reading of half-hourly rows, one version of each. `empty` names the files that held none."""
+    if not (frame["node"] != TOTAL).any():
         raise DataError("".join(f"{name} holds no values. " for name in empty[:3]) + NO_FILES)
-    frame = pl.concat(parts)
-    if frame["nature"].n_unique() > 1:
-        frame = pl.concat(_most_final(part) for part in frame.partition_by("variable"))
     reading = Reading.from_frame(frame, STEP, [region.name for region in REGIONS], coordinates(REGIONS))
     national = frame.filter(pl.col("node") == TOTAL)
     total = None if national.is_empty() else Reading.from_frame(national, STEP, [TOTAL])
@@ -150,5 +171,5 @@ def read_series(files: Sequence[Path]) -> Reading:
         conflicts=pl.concat([reading.conflicts, total.conflicts]) if total else reading.conflicts,
         published=total.panel if total else None,
         notes=_nature_notes(frame),
-        empty_files=tuple(empty),
+        empty_files=empty,
     )

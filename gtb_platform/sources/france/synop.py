@@ -12,7 +12,7 @@ from gtb_platform.errors import DataError
 from gtb_platform.panel import Reading
 from gtb_platform.sources.france.places import STATIONS, coordinates
 from gtb_platform.sources.france.records import Layout, read_columns, with_numbers
-from gtb_platform.sources.france.stamps import synop_times
+from gtb_platform.sources.france.stamps import UTC, synop_times
 
 STEP = np.timedelta64(3, "h")
 
@@ -42,10 +42,15 @@ LAYOUT = Layout(
     key=lambda text: re.sub("[^a-z0-9]", "", text.lower()),
 )
 
+SCHEMA = pl.Schema({"variable": VARIABLE, "node": NODE, "time": UTC, "value": pl.Float32()})
+
+FETCH = (
+    "For each year, fetch https://meteofrance.s3.sbg.io.cloud.ovh.net/data/OBS/SYNOP/synop_<YYYY>.csv.gz "
+    "(monthly files named synop.<YYYYMM>.csv.gz serve too)."
+)
 NO_FILES = (
-    "No SYNOP observations of the 40 mainland stations were found. For each year, fetch "
-    "https://meteofrance.s3.sbg.io.cloud.ovh.net/data/OBS/SYNOP/synop_<YYYY>.csv.gz (monthly files named "
-    "synop.<YYYYMM>.csv.gz serve too). Put the files in a folder and pass it with --input."
+    f"No SYNOP observations of the 40 mainland stations were found. {FETCH} Put the files in a folder and "
+    "pass it with --input."
 )
 
 
@@ -75,9 +80,13 @@ def read_weather(files: Sequence[Path]) -> Reading:
     """3-hourly observations as they were made: nothing is interpolated, and a silent station stays NaN."""
     parts = {str(path): read_weather_file(path) for path in files}
     empty = tuple(name for name, part in parts.items() if part.is_empty())
-    if len(empty) == len(parts):
+    return weather_of(pl.concat([pl.DataFrame(schema=SCHEMA), *parts.values()]), empty)
+
+
+def weather_of(frame: pl.DataFrame, empty: tuple[str, ...] = ()) -> Reading:
+    """The reading of rows of observations. `empty` names the files that held none."""
+    if frame.is_empty():
         raise DataError("".join(f"{name} holds none. " for name in empty[:3]) + NO_FILES)
-    frame = pl.concat(parts.values())
     on_grid = frame.filter(pl.col("time").dt.epoch("s") % 10_800 == 0)
     left_out = len(frame) - len(on_grid)
     reading = Reading.from_frame(on_grid, STEP, NODE.categories.to_list(), coordinates(STATIONS))

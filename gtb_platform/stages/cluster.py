@@ -14,7 +14,7 @@ from gtb_platform.errors import GtbError
 from gtb_platform.store import Store, code_version, write_json
 
 if TYPE_CHECKING:
-    from distributed import Client, Future
+    from distributed import Client, Future, Worker
 
 Item = TypeVar("Item")
 
@@ -41,10 +41,7 @@ class _Terms:
     """A file made for this run, so that a copy of the store does not pass for the store."""
     code: tuple[str, ...]
 
-    def fault(self) -> str | None:
-        from distributed import get_worker
-
-        worker = get_worker()
+    def fault(self, worker: "Worker") -> str | None:
         who = f"The Dask worker {worker.address} on {platform.node()}"
         if worker.state.nthreads != 1:
             return (
@@ -70,7 +67,7 @@ def run_on_cluster(
     waiting, terms = dict(enumerate(items)), _Terms(store.path("cluster", uuid.uuid4().hex), _code())
     with ExitStack() as stack:
         write_json(terms.token, address)
-        stack.callback(terms.token.unlink)
+        stack.callback(terms.token.unlink, missing_ok=True)
         try:
             client = stack.enter_context(_connect(address))
             _check_workers(client, terms)
@@ -96,9 +93,10 @@ class _Call:
 
 def _guarded(terms: _Terms, call: _Call) -> None:
     """Checks the terms again, for a worker that joined later."""
+    from distributed import get_worker
     from threadpoolctl import threadpool_limits
 
-    if fault := terms.fault():
+    if fault := terms.fault(get_worker()):
         raise ClusterError(fault)
     os.environ.update(ONE_THREAD)
     with threadpool_limits(1):
@@ -124,7 +122,8 @@ def _connect(address: str) -> "Client":
 
 
 def _check_workers(client: "Client", terms: _Terms) -> None:
-    for worker, fault in client.run(terms.fault, on_error="return").items():
+    faults = client.run(lambda dask_worker: terms.fault(dask_worker), on_error="return")
+    for worker, fault in faults.items():
         # A worker that cannot be reached is the scheduler's to drop.
         if isinstance(fault, Exception) and not isinstance(fault, OSError):
             fault = f"The Dask worker {worker} cannot run this code ({fault!r}). Install gtb-platform there."

@@ -24,7 +24,7 @@ def calendar(cuts: Cuts) -> list[Block]:
     stamps = clock.local(cuts.slots(offsets))[..., None]
     days = stamps.astype("datetime64[D]")
     weekday = (days.astype(int) + 3) % 7
-    year = (days - days.astype("datetime64[Y]")).astype(int) / 365.25
+    year = year_share(days)
     waves = {
         f"year {wave.__name__} {k}": wave(2 * np.pi * k * year)
         for k in (1, 2, 3)
@@ -46,6 +46,15 @@ def calendar(cuts: Cuts) -> list[Block]:
     blocks += [
         Block.of("calendar", names, Reader.LINEAR | Reader.NETWORK),
         Block.of("calendar", {"weekday": weekday}, Reader.TREE),
+        Block.of(
+            "calendar",
+            {
+                f"{day} x {wave}": names[day] * waves[wave]
+                for day in ("Monday", "Saturday", "Sunday")
+                for wave in ("year sin 1", "year cos 1")
+            },
+            Reader.LINEAR,
+        ),
         Block.of("calendar", flags | {"clock offset": summer_time}),
     ]
     lagged = {*((cuts.block - cuts.latest(short)) // clock.per_day).tolist(), long // clock.per_day}
@@ -64,6 +73,16 @@ def declared(cuts: Cuts) -> list[Block]:
     return [Block.of("events", columns)] if columns else []
 
 
+def year_share(times: Array) -> Array:
+    return (times - times.astype("datetime64[Y]")) / DAY / 365.25
+
+
+def day_types(cuts: Cuts, offsets: Array) -> tuple[Array, Array]:
+    """For [offset] or [origin, offset]: the weekday from Monday as 0, and whether it is a public holiday."""
+    days = cuts.clock.local(cuts.slots(offsets)).astype("datetime64[D]")
+    return (days.astype(int) + 3) % 7, np.isin(days, _holidays_around(days, cuts.country))
+
+
 def coverage_note(country: str | None, last: date) -> str | None:
     """Says so when forecasts up to `last` run past what the calendars hold."""
     if country is None:
@@ -79,8 +98,7 @@ _LAST_WEEK = ("weekday holiday", "Saturday holiday", "bridge", "year's end", "hi
 
 
 def _flags(days: Array, country: str | None) -> dict[str, Array]:
-    years = days.astype("datetime64[Y]").astype(int) + 1970
-    off = np.concatenate([_holidays(country, year) for year in range(years.min() - 1, years.max() + 2)])
+    off = _holidays_around(days, country)
     weekday = (days.astype(int) + 3) % 7
     holiday, eve, morrow = (np.isin(days + shift, off) for shift in (0, 1, -1))
     working = (weekday < 5) & ~holiday
@@ -93,7 +111,7 @@ def _flags(days: Array, country: str | None) -> dict[str, Array]:
         "Friday holiday": holiday & (weekday == 4),
         "Saturday holiday": holiday & (weekday == 5),
         "Sunday holiday": holiday & (weekday == 6),
-        "bridge": working & ((eve & (weekday == 0)) | (morrow & (weekday == 4))),
+        "bridge": working & (eve | morrow) & (eve | (weekday == 4)) & (morrow | (weekday == 0)),
         "eve of a holiday": eve & working,
         "after a holiday": morrow & working,
         "long weekend": (weekday >= 5)
@@ -112,6 +130,11 @@ def _flags(days: Array, country: str | None) -> dict[str, Array]:
         for zone in _ZONES:
             flags[f"school holidays {zone.upper()}"] = np.isin(days, _school_zone(zone)) & working
     return flags
+
+
+def _holidays_around(days: Array, country: str | None) -> Array:
+    first, last = np.array([days.min(), days.max()]).astype("datetime64[Y]").astype(int) + 1970
+    return np.concatenate([_holidays(country, year) for year in range(first - 1, last + 2)])
 
 
 @cache

@@ -28,8 +28,9 @@ class _Code:
     mean: Array
     spread: Array
 
-    def apply(self, values: Array) -> Array:
-        columns = (_hinged(values, self.knots, self.sides) - self.mean) / self.spread
+    def apply(self, values: Array, hinges: bool = True) -> Array:
+        columns = _hinged(values, self.knots, self.sides) if hinges else values
+        columns = (columns - self.mean[: columns.shape[-1]]) / self.spread[: columns.shape[-1]]
         np.clip(columns, -_CLIP, _CLIP, out=columns)
         columns[np.isnan(columns)] = 0
         return columns
@@ -53,7 +54,7 @@ class Encoder:
             blocks = self._blocks(design)
             parts.append([_sample(block.values, _SAMPLE_ROWS // 10, random) for block in blocks])
         samples = [_sample(np.concatenate(part), _SAMPLE_ROWS, random) for part in zip(*parts, strict=True)]
-        self._codes = [_learn(b, s, np.array(knots)) for b, s in zip(blocks, samples, strict=True)]
+        self._codes = [_learn(b, s, np.array(knots), reader) for b, s in zip(blocks, samples, strict=True)]
 
     def by_slot(self, design: Design) -> Array:
         """[origin, slot, node, column]"""
@@ -67,6 +68,16 @@ class Encoder:
             columns = code.apply(block.values[:, every // 2 :: every]).transpose(0, 2, 1, 3)
             parts.append(columns.reshape(*columns.shape[:2], -1))
         return _join(parts, design.anchor.shape[::2])
+
+    def within_block(self, design: Design) -> Array:
+        """[origin, node, slot, column]: only what changes from slot to slot, and without hinges."""
+        parts = [
+            code.apply(block.values, hinges=False).transpose(0, 2, 1, 3)
+            for block, code in self._pairs(design)
+            if block.values.shape[1] == design.anchor.shape[1]
+        ]
+        origins, slots, nodes = design.anchor.shape
+        return _join(parts, (origins, nodes, slots))
 
     def over_stations(self, design: Design) -> Array:
         """[origin, slot, column]"""
@@ -89,17 +100,19 @@ def raw_rows(design: Design, reader: Reader, cells: tuple[Array, ...]) -> Array:
     return np.concatenate(parts, axis=1)
 
 
-def _learn(block: Block, sample: Array, quantiles: Array) -> _Code:
+def _learn(block: Block, sample: Array, quantiles: Array, reader: Reader) -> _Code:
     quantiles = quantiles if block.bent else quantiles[:0]
     filled = np.where(np.isnan(sample), np.nan_to_num(nan_mean(sample, axis=0)), sample)
     knots = np.quantile(filled, quantiles, axis=0).astype(np.float32)
     sides = np.where(quantiles < 0.75, -1, 1).astype(np.float32)[:, None]
     columns = _hinged(filled, knots, sides)
     spread = columns.std(axis=0)
-    if block.group in ("calendar", "events"):
-        spread = np.maximum(spread, _FLAG_SPREAD)
     # What never varied in training has taught nothing, and is muted.
     varied = spread > 1e-5 * np.abs(columns).max(axis=0)
+    if block.group in ("calendar", "events"):
+        # A linear model starts a new flag at no effect and learns it; a network would pass it through noise.
+        varied |= reader is Reader.LINEAR
+        spread = np.maximum(spread, _FLAG_SPREAD)
     return _Code(knots, sides, columns.mean(axis=0), np.where(varied, spread, np.inf).astype(np.float32))
 
 

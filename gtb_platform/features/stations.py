@@ -44,7 +44,7 @@ def locate(series: Panel, weather: Panel) -> tuple[Array, Array]:
     distance = distances_km(series.coordinates, weather.coordinates)
     near = distance.argsort(axis=1, kind="stable")[:, :_NEAR]
     distance = np.take_along_axis(distance, near, axis=1)
-    weight = 1 / (distance**2 + np.median(distance) ** 2 / 4 + 1e-6)
+    weight = 1 / (distance**2 + np.median(distance) ** 2 + 1e-6)
     return near, (weight / weight.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
@@ -59,12 +59,17 @@ def _fill(values: Array, neighbours: Array, period: int) -> Array:
     filled = values.copy()
     decay = 0.5 ** (1 / _OFFSET_HALF_LIFE_DAYS)
     total, weight = np.zeros((2, period, len(silent), neighbours.shape[1]))
+    low, high = np.full((2, 1), np.nan)
     for start in range(0, len(values), period):
         day = values[start : start + period]
         own, others, rows = day[:, silent], day[:, neighbours[silent]], len(day)
         guesses = others + total[:rows] / np.maximum(weight[:rows], 1e-9)
         present = np.isfinite(guesses).sum(axis=-1)
         guess = np.nansum(guesses, axis=-1) / np.where(present, present, np.nan)
+        # The stand-in stays within what has been reported so far: no negative wind, no cloud past overcast.
+        low = np.fmin.accumulate(np.fmin(np.fmin.reduce(day, axis=1), low[-1]))
+        high = np.fmax.accumulate(np.fmax(np.fmax.reduce(day, axis=1), high[-1]))
+        guess = np.clip(guess, low[:, None], high[:, None])
         filled[start : start + period, silent] = np.where(np.isnan(own), guess, own)
         difference = own[..., None] - others
         both = np.isfinite(difference)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gtb_platform.clock import DAY, HOUR
+from gtb_platform.features.calendar import year_share
 from gtb_platform.features.design import Block, Reader
 from gtb_platform.panel import Array, sun_height
 from gtb_platform.view import Cuts
@@ -32,28 +33,50 @@ def for_demand(cuts: Cuts) -> list[Block]:
                 curves[f"temperature {hours} h{label}"] = cuts.at_nodes(stations)
                 if hours == _HALF_LIVES[1]:
                     local[label] = stations
-        week = cuts.at_nodes(cuts.stations("temperature", cuts.latest(long), _HALF_LIVES[1] * HOUR))
-        blocks.append(Block.of("temperature", curves | {"temperature a long season before": week}, bent=True))
+        blocks.append(Block.of("temperature", curves, bent=True))
+        weekly = cuts.latest(long)
+        week = {
+            f"temperature {label}": cuts.at_nodes(cuts.stations("temperature", offsets, 4 * HOUR))
+            for label, offsets in {
+                "a long season before": weekly,
+                "a season before that": weekly + periods[" before"] - cuts.block,
+            }.items()
+        }
+        week["temperature at the origin"] = cuts.at_nodes(
+            cuts.stations("temperature", np.array([-cuts.gap - 1]), 2 * HOUR)
+        )
+        blocks.append(Block.of("temperature", week, bent=True))
         changes = {f"change in {name}": curves[name] - curves[f"{name} before"] for name in list(curves)[:3]}
         blocks.append(Block.of("temperature", changes, Reader.TREE))
+        blocks.append(_by_season("temperature", changes, cuts))
         if 1 < cuts.near.shape[1] <= 16:
             blocks.append(_by_station("temperature", "change at station", local[""] - local[" before"], cuts))
-    others: dict[str, Array] = {}
     for label, offsets in periods.items():
-        values = {
-            name: cuts.at_nodes(cuts.stations(name, offsets, 2 * HOUR))
-            for name, ahead in cuts.variables.items()
-            if name != "temperature" and name not in _FOR_GENERATION and (ahead or label)
-        }
-        height = sun(cuts, offsets)
-        if height is not None and "cloud_cover" in values:
-            values["clouded sun"] = np.maximum(height, 0) * values["cloud_cover"]
-        others |= {name + label: value for name, value in values.items()}
-    if others:
-        blocks.append(Block.of("weather", others))
+        blocks += _sky(cuts, offsets, label)
     if (height := sun(cuts, cuts.block)) is not None:
         blocks.append(Block.of("season", {"daylight": np.tanh(8 * height)}, Reader.ROWS))
     return blocks
+
+
+def _sky(cuts: Cuts, offsets: Array, label: str) -> list[Block]:
+    """All but the temperature. Sun and wind act through heating, so their effect changes with the season."""
+    values = {
+        f"{name} {hours} h{label}": cuts.at_nodes(cuts.stations(name, offsets, hours * HOUR))
+        for name, ahead in cuts.variables.items()
+        if name != "temperature" and name not in _FOR_GENERATION and (ahead or label)
+        for hours in _HALF_LIVES[:2]
+    }
+    if not values:
+        return []
+    height, cloud = sun(cuts, offsets), values.get(f"cloud_cover {_HALF_LIVES[0]} h{label}")
+    if height is not None and cloud is not None:
+        values[f"clouded sun{label}"] = np.maximum(height, 0) * cloud
+    return [Block.of("weather", values), _by_season("weather", values, cuts)]
+
+
+def _by_season(group: str, columns: dict[str, Array], cuts: Cuts) -> Block:
+    winter = np.cos(2 * np.pi * (year_share(cuts.times(cuts.block[:1])) - 0.04))[..., None]
+    return Block.of(group, {f"{name} x season": v * winter for name, v in columns.items()}, Reader.LINEAR)
 
 
 def for_wind(cuts: Cuts) -> list[Block]:

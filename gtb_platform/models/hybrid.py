@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gtb_platform.models.protocol import Model
+from gtb_platform.models.protocol import Model, walk
 from gtb_platform.panel import Array
 from gtb_platform.view import Baseline, View
 
@@ -32,8 +32,6 @@ class Hybrid(Model):
         """Extend the base's forecasts to this origin, each made from its own."""
         first, forecasts = self._baseline.first, [self._baseline.forecasts]
         for origin in range(first + len(forecasts[0]), view.origin + 1):
-            if adapt:
-                self._base.update(view.at(origin))
-            forecasts.append(self._base.predict(view.at(origin))[None])
+            forecasts.append(walk(self._base, [view.at(origin)], adapt)[..., : len(view.nodes)])
         if len(forecasts) > 1:
             self._baseline = Baseline(first, np.concatenate(forecasts))

@@ -36,11 +36,11 @@ class RidgeOptions(LinearOptions):
 
 
 class KalmanOptions(LinearOptions):
-    penalty: float = Field(10, gt=0)
+    penalty: float = Field(1, gt=0)
     """Prior precision of a coefficient, relative to the noise."""
-    drift: float = Field(1e-6, ge=0)
+    drift: float = Field(1e-5, ge=0)
     """Variance that each coefficient gains per origin, relative to the noise."""
-    level_drift: float = Field(1e-3, ge=0)
+    level_drift: float = Field(1e-4, ge=0)
     """The same for the intercept."""
 
 
@@ -67,6 +67,8 @@ class NetworkOptions(Settings):
     """Epochs without a better validation loss before stopping, when the study keeps validation data."""
     replay_steps: int = Field(2, ge=0)
     replay_rate: float = Field(1e-4, gt=0)
+    decoder: int = Field(0, ge=0, le=1024)
+    """Width of a small network that refines each slot from the node's state and that slot's own inputs."""
     unrolled: bool = False
     """A recurrent cell steps through the lags, instead of reading them at once."""
     arguments: dict[str, Any] = Field(default_factory=dict)

@@ -65,7 +65,7 @@ class Model(ABC, Generic[Options]):
         early.fit(view.at(start))
         forecasts = walk(early, map(view.at, range(start, view.origin)), adapt=True)
         self.fit(view)
-        return Baseline(start, forecasts)
+        return Baseline(start, forecasts[..., : len(view.nodes)])
 
 
 def training_origins(view: View) -> Array:
@@ -85,8 +85,8 @@ def walk(model: Model, views: Iterable[View], adapt: bool) -> Array:
     for view in views:
         if adapt:
             model.update(view)
-        forecasts.append(_physical(model.predict(view), view))
-    return np.stack(forecasts, dtype=np.float32)
+        forecasts.append(physical(model.predict(view)[None], view, view.now))
+    return np.concatenate(forecasts, dtype=np.float32)
 
 
 def last_seasons(view: View, count: int, season: int) -> Array:
@@ -94,12 +94,11 @@ def last_seasons(view: View, count: int, season: int) -> Array:
     return fill(view.history(count * season), season)[0]
 
 
-def _physical(forecast: Array, view: View) -> Array:
-    """Generation is never negative, and solar is zero at night."""
+def physical(forecasts: Array, view: View, origins: Array) -> Array:
+    """[origin, slot, node] with generation never negative, and solar zero at night."""
     if view.kind not in ("wind", "solar") or view.baseline:
-        return forecast
-    forecast = np.maximum(forecast, 0)
-    cuts = view.cuts(view.now)
+        return forecasts
+    forecasts, cuts = np.maximum(forecasts, 0), view.cuts(origins)
     if view.kind == "solar" and (height := sun(cuts, cuts.block)) is not None:
-        forecast[:, : len(view.nodes)] *= height[0] > _NIGHT
-    return forecast
+        forecasts[..., : len(view.nodes)] *= height > _NIGHT
+    return forecasts

@@ -9,7 +9,7 @@ from gtb_platform.features.recipe import current, designs
 from gtb_platform.models.baselines.linear import MAX_SYSTEMS, Linear, suits_each_node
 from gtb_platform.models.baselines.ridge import Ridge
 from gtb_platform.models.options import KalmanOptions, RidgeOptions
-from gtb_platform.models.protocol import Model
+from gtb_platform.models.protocol import Model, physical
 from gtb_platform.panel import Array
 from gtb_platform.view import Baseline, View
 
@@ -47,7 +47,8 @@ class Kalman(Linear[KalmanOptions]):
                 forecasts.append(design.take(np.array([index])).decode((inputs * states[0]).sum(axis=-1)))
                 states.append(self._state)
         skipped = min(_BURN_IN, len(forecasts) // 3)
-        return Baseline(int(view.finished[0]) + skipped, np.concatenate(forecasts[skipped:]))
+        origins = np.arange(view.finished[0] + skipped, view.origin)
+        return Baseline(int(origins[0]), physical(np.concatenate(forecasts[skipped:]), view, origins))
 
     def _reset(self, view: View) -> None:
         shape = (view.clock.width, len(view.nodes))
@@ -118,7 +119,9 @@ class Adaptive(Model[KalmanOptions]):
         self.parameters = self._inner.parameters
 
     def backcast(self, view: View) -> Baseline:
-        return self._choose(view).backcast(view)
+        baseline = self._choose(view).backcast(view)
+        self.parameters = self._inner.parameters
+        return baseline
 
     def update(self, view: View) -> None:
         self._inner.update(view)

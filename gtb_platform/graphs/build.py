@@ -57,7 +57,7 @@ def build_graph(settings: GraphSettings, evidence: Evidence) -> Graph:
     if method in METHODS:
         links = _thinned(_measured(method, evidence, settings.neighbours), settings, method)
         return Graph.from_edges(nodes, *joined([links, links.reversed()]))
-    if method == "supplied":
+    if method in ("supplied", "published"):
         links = from_table(evidence, settings.directed)
     else:
         links = from_function(method, evidence, settings.directed)

@@ -135,10 +135,11 @@ class Data:
 
     def weather_modes(self, origins: Array) -> Array:
         """What each origin really got: before the first archived forecast, observed weather stands in."""
-        modes = np.full(len(origins), self.study.weather_mode, object)
-        if self.weather and self.weather.runs:
-            modes[self.weather.stands_in(self.clock.issued(origins))] = "observed"
-        return modes
+        if self.weather is None or not self.weather.ahead:
+            return np.full(len(origins), "none", object)
+        clock = self.clock
+        until = clock.edge(origins * clock.stride + clock.leads * clock.width)
+        return self.weather.modes(clock.issued(origins), until)
 
     @cached_property
     def _events(self) -> pl.DataFrame:

@@ -30,6 +30,7 @@ _LIBRARIES = (
     "torch",
     "torch-geometric",
     "lightgbm",
+    "chronos-forecasting",
     "statsmodels",
     "holidays",
     "vacances-scolaires-france",

@@ -9,6 +9,7 @@ import polars as pl
 from gtb_platform.errors import GtbError
 from gtb_platform.graphs import Evidence, Graph, build_graph
 from gtb_platform.models.options import NetworkOptions
+from gtb_platform.sources import benchmarks
 from gtb_platform.sources.tables.cells import read_cells
 from gtb_platform.stages.experiment import Experiment, content_of
 from gtb_platform.stages.plan import Recipe
@@ -25,6 +26,7 @@ def graph_key(experiment: Experiment, settings: GraphSettings, target: str, orig
     return digest(
         settings.model_dump(exclude={"path"}),
         settings.path and content_of(settings.path),
+        _published(settings) and experiment.ingested("series").folder.name,
         [own_source(name) for name in (settings.method, settings.of, *settings.candidates)],
         experiment.data.digest(target, origin, origin - 1),
         experiment.data.holdout,
@@ -88,6 +90,8 @@ def evidence(experiment: Experiment, settings: GraphSettings, target: str, origi
             (len(panel), len(panel.nodes)),
         )
     supplied = read_cells(settings.path) if settings.path else None
+    if _published(settings):
+        supplied = benchmarks.edges(experiment.study.data, experiment.folders)
     return Evidence(
         panel.nodes, panel.sound(target), data.clock.per_day, temperature, panel.coordinates, supplied
     )
@@ -97,6 +101,10 @@ def validation_start(experiment: Experiment, target: str, origin: int) -> int:
     """Where choosing by validation starts: the study's span, or else the last quarter of history, up to 365."""
     data = experiment.data
     return origin - (data.holdout or min(max((origin - data.dataset(target).first_origin) // 4, 1), 365))
+
+
+def _published(settings: GraphSettings) -> bool:
+    return "published" in (settings.method, settings.of, *settings.candidates)
 
 
 def _compare(experiment: Experiment, settings: GraphSettings, target: str, origin: int) -> dict[str, float]:

@@ -2,13 +2,14 @@
 
 import importlib.util
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from gtb_platform.errors import StudyError
+from gtb_platform.errors import ModelError, StudyError
 from gtb_platform.graphs import Graph
 from gtb_platform.models.hybrid import Hybrid
 from gtb_platform.models.protocol import Context, Model, walk
@@ -20,6 +21,8 @@ from gtb_platform.study.graph import GraphSettings
 from gtb_platform.view import View
 
 GraphOf = Callable[[GraphSettings], Graph]
+
+_sources: dict[str, str] = {}
 
 
 def build(recipe: Recipe, graph_of: GraphOf, supplied: pl.DataFrame | None = None) -> Model:
@@ -33,11 +36,15 @@ def validation_error(recipe: Recipe, graph_of: GraphOf, view: View, start: int) 
     model = build(recipe, graph_of)
     model.fit(view.at(start))
     origins = view.finished[view.finished >= start]
+    if not len(origins):
+        raise ModelError("The history is too short to keep any of it for validation.")
     return joint_rmse(walk(model, map(view.at, origins), adapt=False) - view.outcomes(origins))
 
 
 def joint_rmse(errors: Array) -> float:
     """Of errors [origin, slot, node]: the mean of the total's RMSE and the sum of the nodes'."""
+    if not np.isfinite(errors).any():
+        return np.inf
     nodes = np.sqrt(np.nansum(errors**2, axis=(0, 1)) / np.maximum(np.isfinite(errors).sum(axis=(0, 1)), 1))
     total = np.nansum(errors, axis=2)[np.isfinite(errors).any(axis=2)]
     return float(nodes.sum() + np.sqrt(np.mean(total**2))) / 2
@@ -50,10 +57,17 @@ def own_source(name: str) -> str | None:
         return None
     try:
         module = importlib.util.find_spec(found[1])
-    except ModuleNotFoundError:
+    except (ModuleNotFoundError, ValueError):
         module = None
     if module is None or module.origin is None:
         raise StudyError(
             f"The module of '{name}' cannot be found. Install it, or put its folder on PYTHONPATH."
         )
-    return file_digest(Path(module.origin))
+    current = file_digest(Path(module.origin))
+    if _sources.get(found[1], current) != current:
+        # A long-lived worker must not store the old module's forecasts under the new one's key.
+        sys.modules.pop(found[1], None)
+        if module.cached:
+            Path(module.cached).unlink(missing_ok=True)
+    _sources[found[1]] = current
+    return current

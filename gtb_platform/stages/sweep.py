@@ -8,12 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from gtb_platform.errors import GtbError
+from gtb_platform.errors import GtbError, StoreError
 from gtb_platform.evaluation.metrics import METRICS
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.fitting import Task, forecast, forecast_key
 from gtb_platform.stages.workers import run_all
 from gtb_platform.store import read_json
+
+
+_OTHER_KEY = (
+    "The worker stored this fit under another key: its code, libraries or files differ from this process's, "
+    "or changed during the run. Run again."
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,9 @@ def sweep(experiment: Experiment, tasks: Sequence[Task]) -> Iterator[Outcome]:
     # A worker keeps one target's features in memory, so targets go one after the other.
     targets = experiment.study.targets
     pending.sort(key=lambda t: (targets.index(t.fit.target), -sum(r.spec.cost for r in t.fit.recipe.chain)))
-    for task, error in run_all(partial(forecast, experiment), pending, lambda t: t.fit.recipe.spec.runtime):
+    for task, error in run_all(partial(forecast, experiment), pending, lambda t: t.fit.recipe.spec.runtime, store=store):
+        if error is None and not store.has("forecasts", keys[str(task)]):
+            error = StoreError(_OTHER_KEY)
         if error is None:
             yield done(task, reused=False)
         else:

@@ -21,6 +21,7 @@ METHODS = (
     "identity",
     "shuffled",
     "supplied",
+    "published",
 )
 
 

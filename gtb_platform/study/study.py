@@ -125,19 +125,29 @@ class Study(Settings):
         return self.kinds.get(target, usual)
 
     @property
+    def window_length(self) -> Length:
+        days = self._test_days
+        return self.windows.length or ("quarter" if days > 120 else "month" if days > 21 else "week")
+
+    @property
+    def warmup(self) -> timedelta:
+        if self.windows.warmup is not None:
+            return self.windows.warmup
+        # Validation days serve as the warm-up, at no cost.
+        return timedelta(days=0 if self.windows.validation else min(max(self._test_days, 14), 90))
+
+    @property
     def schedule(self) -> tuple[Window, ...]:
         """The windows of the warm-up and of the test period."""
         first, last = self.test
-        days = (last - first).days + 1
-        length = self.windows.length or ("quarter" if days > 120 else "month" if days > 21 else "week")
-        warmup = self.windows.warmup
-        if warmup is None:
-            # Validation days serve as the warm-up, at no cost.
-            warmup = timedelta(days=0 if self.windows.validation else min(max(days, 14), 90))
-        before = (
-            cover(first - warmup, first - timedelta(days=1), "once") if length == "once" and warmup else ()
-        )
-        return (*before, *cover(first if length == "once" else first - warmup, last, length))
+        if self.window_length != "once":
+            return cover(first - self.warmup, last, self.window_length)
+        before = (Window(first - self.warmup, first - timedelta(days=1)),) if self.warmup.days else ()
+        return (*before, Window(first, last))
+
+    @property
+    def _test_days(self) -> int:
+        return (self.test[1] - self.test[0]).days + 1
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

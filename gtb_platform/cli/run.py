@@ -7,9 +7,17 @@ import typer
 from gtb_platform.cli.arguments import Changes, Inputs, Out, StudyName, open_experiment
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from gtb_platform.stages.board import Board
 
-_DOING = {"prepare": "Reading and checking the data", "fit": "Fitting", "results": "Combining and scoring"}
+_MOST_ROWS = 30
+_FIRST_ROWS = 15
+_DOING = {
+    "prepare": "Reading and checking the data",
+    "fit": "Fitting",
+    "results": "Combining, scoring and explaining",
+}
 _LEADERS = {
     "model": "model",
     "rmse": "RMSE",
@@ -32,12 +40,12 @@ def run(
     changes: Changes = None,
     out: Out = None,
 ) -> None:
-    """Backtest a study through Dagster, and print its scores."""
+    """Backtest a study through Dagster, print its scores and write its report."""
     from gtb_platform.cli.display import progress, say
     from gtb_platform.orchestration.launch import backtest
     from gtb_platform.stages.board import Board
     from gtb_platform.stages.export import check_destination, forecast_frames, write_frames
-    from gtb_platform.store import digest
+    from gtb_platform.stages.report import report
 
     if out:
         check_destination(out)
@@ -46,15 +54,17 @@ def run(
     with progress(len(experiment.fits) * len(experiment.study.schedule)) as advance:
         backtest(
             experiment,
-            digest(experiment.study)[:6] if changes else "",
+            " ".join(changes),
             lambda job: advance(_DOING[job], 0),
             lambda done: advance("" if done.reused else f"{done.task}{' FAILED' * bool(done.error)}", 1),
         )
     board = Board(experiment)
     _print_scores(board)
+    _print_notes(board)
     if out:
         write_frames(forecast_frames(board), out)
         say(f"Forecasts: {out}")
+    say(f"Report: {report(board)}")
 
 
 def _print_scores(board: "Board") -> None:
@@ -62,19 +72,23 @@ def _print_scores(board: "Board") -> None:
 
     from gtb_platform.cli.display import say, show
     from gtb_platform.panel import TOTAL
-    from gtb_platform.stages.scoring import notes, scoring, table
+    from gtb_platform.reports import published, ranking
+    from gtb_platform.stages.report import origin_of
+    from gtb_platform.stages.report_inputs import tables
+    from gtb_platform.stages.scoring import table
 
-    study, leaders = board.experiment.study, table(board, "leaderboard")
-    origin = (
-        f"{study.origin:%H:%M} the day before" if study.origin.hour or study.origin.minute else "midnight"
-    )
-    for (target, mode), rows in leaders.partition_by("target", "weather_mode", as_dict=True).items():
-        title = f"{study.name}{' (SYNTHETIC data)' * study.synthetic}: total {target}, {study.test[0]}..{study.test[1]}"
-        title += f", weather {mode}" + f", origin {origin}" * board.experiment.data.clock.day_ahead
-        show(rows, _LEADERS, "\n" + title)
-        if "note" in rows.columns:
-            for model, note in rows.drop_nulls("note").select("model", "note").iter_rows():
-                say(f"{model}: {note}")
+    study = board.experiment.study
+    for target in board.targets:
+        found = tables(board, target)
+        leaders = found["leaderboard"]
+        title = f"{study.name}{' (SYNTHETIC data)' * study.synthetic}: total {target}, "
+        title += f"{study.test[0]}..{study.test[1]}, weather {leaders['weather_mode'][0]}"
+        _print_leaders(
+            leaders, title + f", origin {origin_of(study)}" * board.experiment.data.clock.day_ahead
+        )
+        say(ranking.verdict(leaders, len(board.origins[board.tested])))
+        if len(beside := published.comparison(study.report, target, found)):
+            show(beside, published.COLUMNS, "\n" + published.caption(study.report, study.test))
     bands = {
         "target": "final",
         "coverage_90": "in q05-q95 %",
@@ -85,12 +99,40 @@ def _print_scores(board: "Board") -> None:
     if board.experiment.data.clock.leads > 1:
         leads = table(board, "leads").filter(pl.col("model") == "final")
         show(leads, {"target": "final", "lead": "days ahead", "rmse": "RMSE", "mape": "MAPE %"})
-    for name in ("components", "seeds", "ablation"):
-        if len(found := table(board, name)):
-            columns = {
-                column: column.replace("_", " ") for column in found.columns if column != "weather_mode"
-            }
-            show(found, columns, name.capitalize())
-    for note in notes(board):
+    for name, columns in {
+        "components": ranking.COMPONENTS,
+        "seeds": ranking.SEEDS,
+        "ablation": ranking.ABLATION,
+    }.items():
+        if len(rows := table(board, name)):
+            rows = ranking.without_repeats(rows) if name == "ablation" else rows
+            show(rows, {"target": "Target", **columns}, name.capitalize())
+
+
+def _print_leaders(leaders: "pl.DataFrame", title: str) -> None:
+    """In a long list, graph networks past the first rows get only their name and RMSE."""
+    import polars as pl
+
+    from gtb_platform.cli.display import console, say, show
+    from gtb_platform.reports.page import number
+
+    brief = (pl.len() > _MOST_ROWS) & (pl.int_range(pl.len()) >= _FIRST_ROWS) & pl.col("on_graph")
+    show(leaders.filter(~brief), _LEADERS, "\n" + title)
+    if rest := leaders.filter(brief).select("model", "rmse").rows():
+        listed = ", ".join(f"{model} {number(rmse)}" for model, rmse in rest)
+        console().print(f"RMSE of {len(rest)} more graph networks: {listed}.", width=110)
+    if "note" in leaders.columns:
+        for model, note in leaders.select("model", "note").drop_nulls().rows():
+            say(f"{model}: {note}")
+
+
+def _print_notes(board: "Board") -> None:
+    from gtb_platform.cli.display import say
+    from gtb_platform.reports.quality import one_line, reading_notes
+    from gtb_platform.stages.report import summaries
+    from gtb_platform.stages.scoring import notes, scoring
+
+    read = summaries(board.experiment)
+    for note in (*notes(board), *reading_notes(read), one_line(read)):
         say(note)
     say(f"Tables: {scoring(board)}")

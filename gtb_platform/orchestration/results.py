@@ -9,7 +9,7 @@ import polars as pl
 
 from gtb_platform.orchestration.metadata import as_table, plain_failures
 from gtb_platform.orchestration.scope import Scope
-from gtb_platform.stages import aggregation, final, scoring
+from gtb_platform.stages import aggregation, final, report, scoring
 from gtb_platform.stages.board import Board
 from gtb_platform.store import read_json
 
@@ -55,6 +55,15 @@ def _scores(board: Board) -> dict[str, Any]:
     return metadata | {"tables": dg.MetadataValue.path(scoring.scoring(board))}
 
 
+def _report(board: Board) -> dict[str, Any]:
+    path = report.report(board)
+    return {
+        "report": dg.MetadataValue.url(path.as_uri()),
+        "path": dg.MetadataValue.path(path),
+        "megabytes": round(path.stat().st_size / 1e6, 2),
+    }
+
+
 RESULTS: dict[str, tuple[str, str, Describe]] = {
     "aggregation": (
         "forecasts",
@@ -71,6 +80,7 @@ RESULTS: dict[str, tuple[str, str, Describe]] = {
         "Errors by node and in total, significance, and the graph ablation.",
         _scores,
     ),
+    "report": ("scores", "One HTML file with the scores, charts, maps and explanations.", _report),
 }
 """Each asset's upstream, description, and the stage that makes it and returns its metadata."""
 

@@ -1,0 +1,64 @@
+"""What the readers and the checks found in the data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from gtb_platform.reports.page import Block, Table, Text
+
+Summaries = Mapping[str, Mapping[str, Any]]
+"""By part of the data, as ingestion stores them: `files`, `notes`, and `checks` by name."""
+
+
+def one_line(summaries: Summaries) -> str:
+    checks = [(part, check) for part, summary in summaries.items() for check in summary["checks"].values()]
+    failed = [
+        f"{part} {check['name'].replace('_', ' ')} ({check['count']:,})"
+        for part, check in checks
+        if not check["passed"]
+    ]
+    line = f"Data quality: {len(checks) - len(failed)} of {len(checks)} checks pass."
+    return f"{line} Values at fault: {', '.join(failed)}." if failed else line
+
+
+def reading_notes(summaries: Summaries) -> list[str]:
+    """What the readers decided or left out."""
+    return list(dict.fromkeys(note for summary in summaries.values() for note in summary["notes"]))
+
+
+def findings(summaries: Summaries) -> list[Block]:
+    checks = [
+        check | {"part": part} for part, summary in summaries.items() for check in summary["checks"].values()
+    ]
+    verdicts = pl.DataFrame(
+        {name: check[name] for name in ("part", "passed", "count", "summary")}
+        | {"name": check["name"].replace("_", " ")}
+        for check in checks
+    )
+    found = [
+        {"name": check["name"].replace("_", " "), "count": finding["count"], "message": finding["message"]}
+        for check in checks
+        for finding in check["findings"]
+    ]
+    files = " and ".join(
+        f"{len(summary['files']):,} of {part}" for part, summary in summaries.items() if summary["files"]
+    )
+    return [
+        Text(
+            one_line(summaries)
+            + " The checks cover all the data that was read, and faulty values are never scored.",
+            "verdict",
+        ),
+        *([Text(f"Files read: {files}.")] if files else []),
+        *map(Text, reading_notes(summaries)),
+        Table(
+            verdicts,
+            {"part": "Data", "name": "Check", "passed": "Passed", "count": "At fault", "summary": "Summary"},
+        ),
+        Table(
+            pl.DataFrame(found),
+            {"name": "Check", "count": "Values", "message": "Finding"},
+            "Each check's longest findings",
+        ),
+    ]

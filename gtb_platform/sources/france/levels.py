@@ -12,9 +12,8 @@ from gtb_platform.panel import Array
 
 SLOTS = 48
 _LEAST_DAYS, _MOST_DAYS = 3, 28
-_SEAM_ROWS = 2
 _SEAM_DAYS = 28
-_SEAM_SIGMAS = 2
+_SEAM_SIGMAS = 3
 
 
 @dataclass(frozen=True)
@@ -27,9 +26,10 @@ class Gap:
 def estimate_gap(real_time: Array, final: Array, slots: Array) -> Gap:
     """From the rows given and no others. `slots` [time] is each row's half-hour of the Paris day."""
     real_time = np.where(real_time > 0, real_time, np.nan)
-    for method, found in (("overlap", _overlap(real_time - final, slots)), ("seam", _seam(real_time, final))):
-        if found is not None:
-            return Gap(method, np.broadcast_to(found, (SLOTS, final.shape[1])))  # type: ignore[arg-type]
+    if (shaped := _overlap(real_time - final, slots)) is not None:
+        return Gap("overlap", shaped)
+    if (level := _seam(real_time, final, slots)) is not None:
+        return Gap("seam", np.tile(level, (SLOTS, 1)))
     return Gap("none", np.zeros((SLOTS, final.shape[1]), np.float32))
 
 
@@ -42,26 +42,27 @@ def _overlap(difference: Array, slots: Array) -> Array | None:
     return np.stack([np.ma.median(shared[slots[rows] == slot], axis=0).filled(0) for slot in range(SLOTS)])
 
 
-def _seam(real_time: Array, final: Array) -> Array | None:
+def _seam(real_time: Array, final: Array, slots: Array) -> Array | None:
     """The step where real time begins, less the usual step at that hour: a level, with no daily shape.
 
     It is pooled over the regions, and taken only where it stands out from the steps of the days before.
     """
     started = np.flatnonzero(np.isfinite(real_time).any(axis=1))
-    if not len(started) or started[0] < _SEAM_DAYS * SLOTS + _SEAM_ROWS:
+    if not len(started):
         return None
     seam = started[0]
-    rows = seam - SLOTS * np.arange(_SEAM_DAYS + 1)[:, None] + np.arange(-_SEAM_ROWS, _SEAM_ROWS)
-    if rows.max() >= len(final):
+    same_hour = np.flatnonzero(slots[: seam + 1] == slots[seam])[::-1][:_SEAM_DAYS]
+    rows = same_hour[same_hour > 0, None] + np.array([-1, 0])
+    if not len(rows):
         return None
     around = np.where((rows >= seam)[..., None], real_time[rows], final[rows])  # [day, row, region]
     whole = np.isfinite(around[0]).all(axis=0)
     if not whole.any():
         return None
     total = around[..., whole].sum(axis=2)
-    steps = total[:, _SEAM_ROWS:].mean(axis=1) / total[:, :_SEAM_ROWS].mean(axis=1)
+    steps = total[:, 1] / total[:, 0]
     usual = steps[1:][np.isfinite(steps[1:])]
     if len(usual) < _SEAM_DAYS // 2 or abs(steps[0] - np.median(usual)) < _SEAM_SIGMAS * usual.std():
         return None
-    level = np.nan_to_num(around[0, :_SEAM_ROWS].mean(axis=0))
+    level = np.nan_to_num(around[0, 0])
     return level * (steps[0] - np.median(usual))

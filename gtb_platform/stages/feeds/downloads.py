@@ -92,7 +92,7 @@ def _history(dataset: str, fetch: Fetch) -> None:
 
 def _real_time(dataset: str, fetch: Fetch) -> None:
     since = _resume(fetch.archive)
-    start = since - _REVISED_WITHIN if since else new_year(fetch.now.year - 1)
+    start = since - _REVISED_WITHIN if since else new_year(fetch.years.stop - 2)
     fetch.keep(fetch.services.odre.export(dataset, start), "live", {})
 
 

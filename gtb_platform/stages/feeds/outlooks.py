@@ -124,10 +124,13 @@ class Outlooks:
         if "wind_direction" in wanted:
             wanted.setdefault("wind_speed", ("wind_speed_10m", 1, 0))
         rows = scan(batches).with_columns(issued=self._issued)
+        if self.study.data.source == "france":
+            # Years of runs are read each morning, and the stations' grid needs a third of their hours.
+            rows = rows.filter(pl.col("time").dt.hour() % 3 == 0)
         parts = [
             rows.filter(pl.col("variable") == VARIABLES[name][0]).select(
-                pl.lit(variable).alias("variable"),
-                "node",
+                pl.lit(variable, pl.Enum(list(wanted))).alias("variable"),
+                pl.col("node").cast(pl.Enum(list(self.question.places))),
                 "issued",
                 "time",
                 (pl.col("value") - shift) / factor,

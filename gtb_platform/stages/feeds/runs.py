@@ -18,6 +18,8 @@ _LONGEST_BRIDGE = 6 * HOUR
 _LEAST_DAYS = 3
 """A correction from fewer days than this is applied in proportion."""
 _RANGES = {"humidity": (0, 100), "cloud_cover": (0, 1), "wind_speed": (0, np.inf), "wind_gust": (0, np.inf)}
+_GREATEST_BIAS = {"temperature": 5}
+"""That a forecast may have where the observations vary less, as in the tropics."""
 _COMPONENTS = {"wind_east": np.sin, "wind_north": np.cos}
 
 
@@ -34,7 +36,7 @@ def lay_out(rows: pl.DataFrame | None, panel: Panel, variables: Sequence[str], r
     """
     length = int(-(-(_BEHIND + reach) // panel.step)) + 1
     if rows is not None:
-        rows = rows.with_columns(pl.col("issued", "time").dt.epoch("s")).sort("issued")
+        rows = rows.with_columns(pl.col("issued", "time").dt.epoch("s")).sort("issued", maintain_order=True)
     seconds = np.array([], int) if rows is None else rows["issued"].unique().sort().to_numpy()
     issued = seconds.astype("datetime64[s]")
     shape = (len(issued), length, len(panel.nodes))
@@ -134,10 +136,11 @@ def require_same_units(runs: Runs, panel: Panel, advice: str) -> None:
         inside = (rows >= 0) & (rows < len(panel))
         said, seen = values[inside], panel.values[name][rows[inside]]
         both = np.isfinite(said + seen)
-        if not both.any(axis=1).sum() >= 2 * max(DAY // panel.step, 7):
+        if both.any(axis=1).sum() < 2 * max(DAY // panel.step, 7):
             continue
         forecast, observed = said[both].mean(), seen[both].mean()
-        if abs(forecast - observed) > max(np.nanstd(panel.values[name]), 5 * (name == "temperature"), 1e-6):
+        spread = np.nanstd(panel.values[name])
+        if spread > 0 and abs(forecast - observed) > max(spread, _GREATEST_BIAS.get(name, 0)):
             raise DataError(
                 f"Forecasts of {name} average {forecast:.3g} where its observations average {observed:.3g}, "
                 f"so their units differ. {advice}"

@@ -28,9 +28,8 @@ class _Code:
     mean: Array
     spread: Array
 
-    def apply(self, values: Array, hinges: bool = True) -> Array:
-        columns = _hinged(values, self.knots, self.sides) if hinges else values
-        columns = (columns - self.mean[: columns.shape[-1]]) / self.spread[: columns.shape[-1]]
+    def apply(self, values: Array) -> Array:
+        columns = (_hinged(values, self.knots, self.sides) - self.mean) / self.spread
         np.clip(columns, -_CLIP, _CLIP, out=columns)
         columns[np.isnan(columns)] = 0
         return columns
@@ -68,16 +67,6 @@ class Encoder:
             columns = code.apply(block.values[:, every // 2 :: every]).transpose(0, 2, 1, 3)
             parts.append(columns.reshape(*columns.shape[:2], -1))
         return _join(parts, design.anchor.shape[::2])
-
-    def within_block(self, design: Design) -> Array:
-        """[origin, node, slot, column]: only what changes from slot to slot, and without hinges."""
-        parts = [
-            code.apply(block.values, hinges=False).transpose(0, 2, 1, 3)
-            for block, code in self._pairs(design)
-            if block.values.shape[1] == design.anchor.shape[1]
-        ]
-        origins, slots, nodes = design.anchor.shape
-        return _join(parts, (origins, nodes, slots))
 
     def over_stations(self, design: Design) -> Array:
         """[origin, slot, column]"""

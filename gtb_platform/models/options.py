@@ -67,8 +67,6 @@ class NetworkOptions(Settings):
     """Epochs without a better validation loss before stopping, when the study keeps validation data."""
     replay_steps: int = Field(2, ge=0)
     replay_rate: float = Field(1e-4, gt=0)
-    decoder: int = Field(0, ge=0, le=1024)
-    """Width of a small network that refines each slot from the node's state and that slot's own inputs."""
     unrolled: bool = False
     """A recurrent cell steps through the lags, instead of reading them at once."""
     arguments: dict[str, Any] = Field(default_factory=dict)

@@ -37,6 +37,16 @@ _BASELINES = {
         cost=2,
         kinds=("wind", "solar"),
     ),
+    "additive_graph": ModelSpec(
+        ".neural.additive:AdditiveGraph",
+        "additive graph",
+        o.NetworkOptions,
+        {"width": 32},
+        runtime="torch",
+        graph=True,
+        edge_weights=True,
+        cost=3,
+    ),
     "file": ModelSpec(_SUPPLIED, "supplied", o.FileOptions, cost=0),
     "published": ModelSpec(_SUPPLIED, "supplied", cost=0),
 }

@@ -78,10 +78,14 @@ class Network(Model[NetworkOptions]):
             module.eval()
 
     def predict(self, view: View) -> Array:
-        design, module = current(view), self._ready(view)
+        design = current(view)
+        module, inputs, unit = self.opened(view, design)
         with torch.no_grad():
-            outputs = module(torch.from_numpy(self._encode(design)).to(trainer.device()))
-        return design.decode(self._unit * outputs.cpu().numpy())[0]
+            return design.decode(unit * module(inputs).cpu().numpy())[0]
+
+    def opened(self, view: View, design: Design) -> tuple[nn.Module, torch.Tensor, float]:
+        """The module, its inputs, and what an output of 1 is as a share of the design's scale."""
+        return self._ready(view), torch.from_numpy(self._encode(design)).to(trainer.device()), self._unit
 
     def _samples(self, view: View, origins: Array) -> trainer.Samples:
         """Labels are read afresh, as a fault may have come to light since."""

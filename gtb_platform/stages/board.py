@@ -174,13 +174,18 @@ class Board:
     def _stored(self, task: Task, key: str) -> str | None:
         return key if key in self._present else None
 
-    def _load(self, fit: Fit) -> Array:
+    def stored(self, fit: Fit) -> Array:
+        """[origin, slot, node + 1] as the fit's walks gave them; NaN in a window that is absent."""
         clock, nodes = self.experiment.data.clock, len(self.hierarchy.leaves)
         stored = np.full((len(self.origins), clock.leads * clock.width, nodes + 1), np.nan, np.float32)
         for task, key in self._tasks(fit):
             if self._stored(task, key):
                 rows = np.searchsorted(self.origins, self.experiment.walked(task.window))
                 stored[rows] = np.load(self.experiment.store.path("forecasts", key) / "forecasts.npy")
+        return stored
+
+    def _load(self, fit: Fit) -> Array:
+        stored = self.stored(fit)
         forecasts = self.with_sums(fit.target, stored[..., :-1])
         np.copyto(forecasts[..., -1], stored[..., -1], where=np.isfinite(stored[..., -1]))
         return forecasts

@@ -8,6 +8,7 @@ import polars as pl
 
 from gtb_platform.errors import StudyError, suggest
 from gtb_platform.panel import TOTAL, Array, Panel, Reading
+from gtb_platform.quality.differencing import differencing
 from gtb_platform.quality.results import CHECKS, MAX_FINDINGS, Checked, CheckResult, Finding, describe, runs
 from gtb_platform.quality.rules import RULES, Series, earliest, find_faults
 from gtb_platform.quality.suites import validate
@@ -120,6 +121,18 @@ def _national_total(reading: Reading, variables: Sequence[str]) -> Evidence:
     return evidence
 
 
+def _differencing(panel: Panel, variables: Sequence[str]) -> Evidence:
+    """Masks nothing: the values are right, only harder to forecast than their levels."""
+    evidence = Evidence()
+    for variable in variables:
+        if test := differencing(panel.sound(variable)):
+            evidence.measure(variable, [""], {"weaker_sign": [test.margin]})
+            if test.found:
+                evidence.findings.append(Finding(variable, "", "", "", 1, test.describe(variable)))
+    evidence.count = len(evidence.findings)
+    return evidence
+
+
 def _result(name: str, evidence: Evidence, passed: bool) -> CheckResult:
     findings = sorted(evidence.findings, key=lambda finding: -finding.count)[:MAX_FINDINGS]
     if findings:
@@ -136,7 +149,9 @@ def check(reading: Reading, kinds: Mapping[str, str]) -> Checked:
     """Runs every check on the variables in `kinds`, and flags the faulty values.
 
     A kind is `demand` (the load of many users, always positive), `meter` (any other series), `wind`,
-    `solar` or `weather`. Flags depend on no later row than they state, so checking once and cutting at an
+    `solar`, `weather` or `benchmark` (taken as published).
+
+    Flags depend on no later row than they state, so checking once and cutting at an
     origin equals checking what was there at that origin.
     """
     for variable, kind in kinds.items():
@@ -165,7 +180,9 @@ def check(reading: Reading, kinds: Mapping[str, str]) -> Checked:
                 evidence[name].measure(variable, nodes, {"faulty_values": counts})
                 if counts.any():
                     flags[variable][:, columns] = earliest(flags[variable][:, columns], found)
+    panel = replace(panel, flags=flags)
+    evidence["differencing"] = _differencing(panel, [name for name in present if name not in weather])
     passed = validate({name: pl.concat(found.measures) for name, found in evidence.items() if found.measures})
     # A check with nothing to measure does not apply, unless that is for want of any data.
     results = (_result(name, evidence[name], passed.get(name, bool(present))) for name in CHECKS)
-    return Checked(replace(panel, flags=flags), tuple(results))
+    return Checked(panel, tuple(results))

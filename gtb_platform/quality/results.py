@@ -14,6 +14,7 @@ CHECKS = {
     "stuck_values": "No series that should move repeats one value for hours.",
     "spikes": "No value jumps out of line by far more than the series usually moves.",
     "national_total": "The regions add up to the published national total.",
+    "differencing": "No series looks over-differenced: given as changes, where its levels would tell more.",
 }
 
 MAX_FINDINGS = 50

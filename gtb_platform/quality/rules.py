@@ -101,7 +101,7 @@ class Rules:
     """`out_of_range` gives a mask, known at once. The others give flags, from the values that it leaves."""
 
     out_of_range: Callable[[Series], Array]
-    stuck: Callable[[Series, Array], Array]
+    stuck: Callable[[Series, Array], Array] | None
     spikes: Callable[[Series, Array], Array] | None
 
 
@@ -186,6 +186,7 @@ def _weather_stuck(series: Series, values: Array) -> Array:
 
 
 RULES = {
+    "benchmark": Rules(lambda series: np.isinf(series.values), None, None),
     "demand": Rules(_demand_range, _demand_stuck, _demand_spikes),
     "meter": Rules(_meter_range, _meter_stuck, _meter_spikes),
     "wind": Rules(_output_range, _output_stuck, _output_spikes),
@@ -199,7 +200,9 @@ def find_faults(series: Series, kind: str) -> dict[str, Array]:
     rules = RULES[kind]
     impossible = rules.out_of_range(series) | np.isinf(series.values)
     values = np.where(impossible, np.nan, series.values)
-    faults = {"ranges": impossible.astype(np.int16), "stuck_values": rules.stuck(series, values)}
+    faults = {"ranges": impossible.astype(np.int16)}
+    if rules.stuck:
+        faults["stuck_values"] = rules.stuck(series, values)
     if rules.spikes:
         faults["spikes"] = rules.spikes(series, values)
     return faults

@@ -16,6 +16,7 @@ LIMITS: Mapping[str, Mapping[str, tuple[float | None, float | None]]] = {
     "stuck_values": {"faulty_values": (None, 0)},
     "spikes": {"faulty_values": (None, 0)},
     "national_total": {"largest_gap_over_tolerance": (None, 1)},
+    "differencing": {"weaker_sign": (0, None)},
 }
 """Check -> measure -> its least and greatest allowed value."""
 

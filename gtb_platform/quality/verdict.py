@@ -5,10 +5,10 @@ import numpy as np
 from gtb_platform.panel import Array, Panel
 from gtb_platform.quality.results import describe, runs
 
-OPTIONAL_NODES = ("meter", "weather")
+OPTIONAL_NODES = ("meter", "benchmark", "weather")
 """Kinds whose nodes come and go. The others are regions, and their total needs every one."""
 
-MAX_BAD_SHARE = {"demand": 0.3, "wind": 0.3, "solar": 0.3, "meter": 0.5, "weather": 0.5}
+MAX_BAD_SHARE = {"demand": 0.3, "wind": 0.3, "solar": 0.3, "meter": 0.5, "benchmark": 0.5, "weather": 0.5}
 ALWAYS_BEARABLE = np.timedelta64(2, "D")
 
 
@@ -45,7 +45,7 @@ def unusable(panel: Panel, variable: str, kind: str) -> str | None:
     counts, lengths = bad.sum(0), life.sum(0)
     shares = counts / np.maximum(lengths, 1) * (counts * panel.step > ALWAYS_BEARABLE)
     worst = int(shares.argmax())
-    share = counts.sum() / lengths.sum() if kind == "meter" and shares.any() else shares[worst]
+    share = counts.sum() / lengths.sum() if kind in OPTIONAL_NODES and shares.any() else shares[worst]
     if share <= MAX_BAD_SHARE[kind]:
         return None
     _, row, length = runs(bad[:, [worst]])

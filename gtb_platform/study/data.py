@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gtb_platform.errors import suggest
 from gtb_platform.study.base import Settings
@@ -71,6 +71,8 @@ class DataSettings(TableSettings):
     """A user's table, RTE's and Météo-France's files, or the seeded synthetic grid."""
     benchmark: str | None = None
     """Which public data set, when `source` is `benchmark`."""
+    mirror: Annotated[str, Field(pattern=r"^https?://[\w.\-]+(:\d+)?(/\S*)?$")] | None = None
+    """A base address that serves a benchmark's files under their own names, in place of its publishers."""
     targets: Names = ()
     """Columns to forecast. With a column per node or per hour, the name to give the values (`load`)."""
     known_ahead: Names = ()

@@ -1,0 +1,20 @@
+name: metr_la
+description: >-
+  Speeds in mph at 207 sensors in Los Angeles, every 5 minutes. Twelve steps in and twelve out, split 70/10/20
+  by whole days, with zeros masked.
+data: {source: benchmark, benchmark: metr_la, targets: [speed]}
+test: 2012-06-04..2012-06-27
+windows: {length: once, validation: 12d}
+adapt: false
+graph: {method: published, neighbours: null}
+audit: {span: all}
+horizon: 12
+stride: 1
+models:
+  - persistence
+  - historical_average
+  - ar
+  - {model: dlinear, options: {loss: absolute, epochs: 5}}
+  - {model: sarima, options: {order: [4, 1, 4], seasonal_order: [4, 1, 4], season: 12}}
+  - {model: window_cell, name: sarima_gru, residuals_of: sarima, options: {loss: absolute, epochs: 5, harmonics: 3}}
+  - {model: stid, options: {loss: absolute, epochs: 5, width: 16}}

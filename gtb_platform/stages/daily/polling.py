@@ -1,0 +1,41 @@
+"""The first thing that a daily run does: ask the feeds, and note how they answered."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from gtb_platform.sources.services import Services
+from gtb_platform.stages.daily import timing
+from gtb_platform.stages.daily.line import Line
+from gtb_platform.stages.experiment import Experiment
+from gtb_platform.stages.feeds import refresh
+from gtb_platform.stages.feeds.polling import is_downloaded
+
+
+def is_live(experiment: Experiment) -> bool:
+    """Whether anything is fetched. If not, a run replays its day from files."""
+    study, folders = experiment.study, experiment.folders
+    return is_downloaded(study, folders) or bool(study.feeds.weather_forecasts and not folders)
+
+
+def poll(line: Line, experiment: Experiment, services: Services | None = None) -> list[dict[str, Any]]:
+    """Each feed's `name`, `latest` content, `error` and whether it is `essential`."""
+    if not is_live(experiment):
+        return []
+    now = timing.now()
+    line.note("feeds", {"at": now, "states": [asdict(state) for state in refresh(experiment, now, services)]})
+    return last_poll(line, experiment)[1]
+
+
+def last_poll(line: Line, experiment: Experiment) -> tuple[datetime | None, list[dict[str, Any]]]:
+    found = line.recall("feeds") if is_live(experiment) else None
+    return (datetime.fromisoformat(found["at"]), found["states"]) if found else (None, [])
+
+
+def current(line: Line, experiment: Experiment) -> Experiment:
+    """With all the outcomes that are in: as of the last poll, or the whole of the files."""
+    return (
+        experiment.as_of(last_poll(line, experiment)[0] or timing.now())
+        if is_live(experiment)
+        else experiment
+    )

@@ -1,0 +1,73 @@
+"""Which models serve: the test that a retrained one must pass, and the pin that holds or rolls back a set."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from gtb_platform.errors import ModelError, StoreError
+from gtb_platform.evaluation.metrics import mae
+from gtb_platform.models.baselines.persistence import Persistence
+from gtb_platform.models.options import PersistenceOptions
+from gtb_platform.models.protocol import Context, Model, walk
+from gtb_platform.panel import Array
+from gtb_platform.stages.daily import issues
+from gtb_platform.stages.daily.line import Line
+from gtb_platform.view import View
+
+RECENT = 7
+"""Finished origins that a retrained model is tried on."""
+_WILD = 10
+"""Times persistence's error. Further from persistence than this, and than the level itself, is absurd."""
+_NEGLIGIBLE = 0.01
+"""Of the level: an error that passes however well the others did."""
+
+
+def examine(
+    model: Model, view: View, forecast: Array, before: Array | None, tolerance: float
+) -> dict[str, Any]:
+    """The measures of a model that may serve, or a `ModelError` that says why it may not.
+
+    `forecast` [slot, node] is its own for the view's origin. `before` holds what its predecessor forecast at
+    the `RECENT` origins; None for a model that was not retrained, of which only the forecast is judged.
+    """
+    recent, everywhere = view.finished[-RECENT:], (0, 1, 2)
+    if np.isinf(forecast).any() or np.isnan(forecast).all():
+        raise ModelError("it failed the serving test: its forecast is not finite.")
+    if not len(recent):
+        return {}
+    actual, views = view.outcomes(recent), [view.at(origin) for origin in recent]
+    naive = walk(Persistence(PersistenceOptions(), Context("persistence")), [*views, view], adapt=False)
+    reference, level = (float(mae(guess, actual, everywhere)) for guess in (naive[:-1], np.zeros(1)))
+    distance = float(mae(forecast, naive[-1], (0, 1)))
+    if distance > max(_WILD * reference, level) > 0:
+        raise ModelError(
+            f"it failed the serving test: its forecast is {distance:.4g} from persistence, on average, "
+            f"for a level of {level:.4g}."
+        )
+    if before is None or np.isnan(reference):
+        return {}
+    error = float(mae(walk(model, views, adapt=False), actual, everywhere))
+    usual = float(mae(before, actual, everywhere))
+    limit = max(tolerance * (reference if np.isnan(usual) else usual), reference, _NEGLIGIBLE * level)
+    if error > limit > 0:
+        raise ModelError(
+            f"it failed the serving test: its mean error over the last {len(recent)} origins is {error:.4g}, "
+            f"and the limit {limit:.4g}."
+        )
+    return {"error": error, "limit": limit}
+
+
+def pin(line: Line, day: date) -> dict[str, Any]:
+    """From the next run on, the models of this day's forecast serve as they were, and learn nothing."""
+    issue = issues.find(line, day)
+    steps = {model["ledger"]: model["step"] for model in issue.record["models"].values()}
+    if not steps:
+        raise StoreError(f"No model served on {issue.day}, only the fallback. Pin another day.")
+    line.note("pin", {"day": issue.day, "steps": steps})
+    return line.recall("pin")
+
+
+def release(line: Line) -> None:
+    """Retraining goes on from the pinned models."""
+    line.note("pin", None)

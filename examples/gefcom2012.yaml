@@ -13,5 +13,5 @@ data:
     node: station_id
   # No time zone: the place is not disclosed and every day has 24 values, so the stamps stay as they are.
   country: US
-# The last whole year. The history stops on the morning of 30 June 2008.
-test: 2007-06-30..2008-06-29
+# The last 365 whole days. The history stops on the morning of 30 June 2008.
+test: 2007-07-01..2008-06-29

@@ -107,6 +107,14 @@ def test_mistakes_are_named(frame, study, error, message):
         gtb.backtest(frame, study)
 
 
+def test_an_edit_to_an_own_model_takes_effect_at_the_next_call(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    for level in (1.0, 2.0):
+        (tmp_path / "edited.py").write_text(OWN_MODEL.format(level=level))
+        rows = gtb.forecast(grid_frame(2, 12), {"data": DATA, "models": ["edited:Flat"]}, home=tmp_path)
+        np.testing.assert_allclose(rows.filter(node="z0")["forecast"], level)
+
+
 def test_a_script_with_no_guard_runs_its_own_model_once_and_without_dagster(tmp_path):
     (tmp_path / "mine.py").write_text(OWN_MODEL.format(level=7.0))
     grid_frame(nodes=2, days=30).write_parquet(tmp_path / "grid.parquet")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gtb_platform.errors import DataError, suggest
+from gtb_platform.errors import DataError
 from gtb_platform.panel import utc_series
 from gtb_platform.sources.tables.cells import read_table
 from gtb_platform.sources.tables.forecasts import ORIGIN_NAMES
@@ -56,7 +56,7 @@ def at_stations(rows: pl.DataFrame, stations: Sequence[str]) -> pl.DataFrame:
     missing = sorted(set(stations) - set(names.values()))
     if missing and not rows["node"].has_nulls():
         raise DataError(
-            f"The weather forecasts have none for {listing(missing)}. {suggest(missing[0], names)}"
+            f"The weather forecasts have none for {listing(missing)}. They name {listing(list(names))}."
         )
     return rows.with_columns(pl.col("node").replace({old: new for old, new in names.items() if new}))
 

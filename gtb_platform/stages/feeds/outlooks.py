@@ -52,7 +52,8 @@ def conversions(study: Study) -> dict[str, tuple[str, float, float]]:
         unit = feeds.units.get(column)
         if unit and unit.strip("°").lower() not in units:
             raise StudyError(f"feeds.units.{column}: choose from {', '.join(VARIABLES[name][1])}.")
-        found[variable] = (name, *(units[unit.strip("°").lower()] if unit else (1, 0)))
+        factor, shift = units[unit.strip("°").lower()] if unit else (1.0, 0.0)
+        found[variable] = (name, factor, shift)
     return found
 
 

@@ -136,7 +136,7 @@ def require_same_units(runs: Runs, panel: Panel, advice: str) -> None:
         inside = (rows >= 0) & (rows < len(panel))
         said, seen = values[inside], panel.values[name][rows[inside]]
         both = np.isfinite(said + seen)
-        if both.any(axis=1).sum() < 2 * max(DAY // panel.step, 7):
+        if both.any(axis=1).sum() < 2 * max(int(DAY // panel.step), 7):
             continue
         forecast, observed = said[both].mean(), seen[both].mean()
         spread = np.nanstd(panel.values[name])
@@ -149,11 +149,7 @@ def require_same_units(runs: Runs, panel: Panel, advice: str) -> None:
 
 def save_runs(runs: Runs, folder: Path) -> None:
     write_json(folder / "variables.json", list(runs.values))
-    for name, array in {
-        "issued": runs.issued,
-        "first": runs.first,
-        **dict(enumerate(runs.values.values())),
-    }.items():
+    for name, array in [("issued", runs.issued), ("first", runs.first), *enumerate(runs.values.values())]:
         np.save(folder / f"{name}.npy", array)
 
 

@@ -182,7 +182,10 @@ def test_weather_stays_sound_and_truly_labelled_as_feeds_fail(fake, tmp_path):
         assert bool(refreshed(experiment, fake)["weather_forecast"].error) == bool(down)
         mode, given, truth = tomorrow(experiment.as_of(fake.now))
         last_day = experiment.as_of(fake.now).data.stations.values["temperature"][-8:]
-        assert np.abs(given.mean(0) - (truth if mode == "forecast" else last_day).mean(0)).mean() < 1.5
+        if mode == "forecast":
+            assert np.abs(given - truth).mean() < 1
+        else:
+            assert last_day.mean(1).min() < given.mean() < last_day.mean(1).max()
         assert np.ptp(given, axis=0).min() > 3
         found.append(mode)
     assert found == ["none", "forecast", "forecast", "none"]

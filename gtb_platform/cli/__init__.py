@@ -1,5 +1,6 @@
 """The `gtb` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import signal
 import sys
 
@@ -44,6 +45,8 @@ app.command()(audit.audit)
 def main() -> None:
     # A scheduler's or a container's stop then winds down as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (GtbError, OSError) as error:

@@ -38,7 +38,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port to lis
         "-p",
         str(port),
         "--log-level",
-        "warning",
+        "error",
     ]
     command = [sys.executable, "-W", "ignore", "-m", "dagster", *arguments]
     os.execve(sys.executable, command, os.environ | environment(store))

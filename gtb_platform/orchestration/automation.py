@@ -19,6 +19,8 @@ _ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
 
 
 def definitions(scopes: Sequence[Scope]) -> dg.Definitions:
+    if not scopes:
+        return dg.Definitions()
     results = {scope.name: [scope.key(name) for name in RESULTS] for scope in scopes}
 
     @dg.sensor(
@@ -44,7 +46,7 @@ def definitions(scopes: Sequence[Scope]) -> dg.Definitions:
                     requests.append(dg.RunRequest(run.run_id, asset_selection=keys, tags={"gtb/study": name}))
         return dg.SensorResult(requests, None if requests else "No fits have ended.", json.dumps(followed))
 
-    return dg.Definitions(sensors=[follow] if scopes else [])
+    return dg.Definitions(sensors=[follow])
 
 
 def _backfill_goes_on(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:

@@ -12,6 +12,14 @@ from filelock import FileLock, Timeout
 
 from gtb_platform.store import Store, replacing
 
+_OWN_TERMINAL = {
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
+}
+"""Capturing a command's output takes four processes a run, and the terminal from its progress bar."""
+
 
 def environment(store: Store) -> dict[str, str]:
     """Variables that point Dagster at this store's instance, unless `DAGSTER_HOME` names another."""
@@ -28,7 +36,7 @@ def shared_instance(store: Store) -> Iterator[dg.DagsterInstance]:
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = variables["DAGSTER_DISABLE_TELEMETRY"]
     # Two first runs must not both create the instance's tables.
     with store.lock("dagster"):
-        instance = dg.DagsterInstance.from_config(variables["DAGSTER_HOME"])
+        instance = dg.DagsterInstance.local_temp(variables["DAGSTER_HOME"], _OWN_TERMINAL)
         instance.get_runs(limit=1), instance.get_asset_keys(limit=1)
         close_abandoned_runs(instance)
     with instance:

@@ -1,17 +1,21 @@
 """Graphs by window, then trained models and their forecasts by window and model."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
+from gtb_platform.errors import GtbError
+from gtb_platform.orchestration import pictures
 from gtb_platform.orchestration.ingestion import ASSETS
 from gtb_platform.orchestration.metadata import as_table, plain_failures
 from gtb_platform.orchestration.scope import FITS_OF, STARTED_BY, Scope
-from gtb_platform.stages.graphs import window_graphs
+from gtb_platform.stages.experiment import Experiment
+from gtb_platform.stages.graphs import graph, window_graphs
 from gtb_platform.stages.sweep import Outcome, sweep
+from gtb_platform.windows import Window
 
 FITS = ("trained_models", "forecasts")
 
@@ -40,7 +44,9 @@ def graphs(scope: Scope) -> dg.AssetsDefinition:
                 for error in errors:
                     context.log.warning(f"A graph from {key} cannot be built: {error}")
                 metadata: dict[str, Any] = {"built": len(found) - len(errors), "not built": len(errors)}
-                made[key] = [metadata | ({"graphs": as_table(pl.DataFrame(found))} if found else {})]
+                if found:
+                    metadata["graphs"] = as_table(pl.DataFrame(found, infer_schema_length=None))
+                made[key] = [metadata | (_picture(experiment, scope.window(key)) if found else {})]
         yield from _succeed(context, [spec], made)
 
     return build
@@ -79,7 +85,7 @@ def fits(scope: Scope, watch: Callable[[Outcome], None] | None = None) -> dg.Ass
                         reasons.append(f"{outcome.task}: {outcome.error}")
                         context.log.error(reasons[-1])
                     else:
-                        made[scope.partition(outcome.task)] = _metadata(outcome)
+                        made[scope.partition(outcome.task)] = _metadata(outcome, scope.study.weather_mode)
                         if not outcome.reused:
                             context.log.info(f"{count}/{len(tasks)}: {outcome.task}")
                     if watch:
@@ -98,6 +104,20 @@ def fits(scope: Scope, watch: Callable[[Outcome], None] | None = None) -> dg.Ass
     return fit
 
 
+def _picture(experiment: Experiment, window: Window) -> dict[str, Any]:
+    """Of the first network's graph, if it was built and is small enough to draw."""
+    for fit in experiment.fits:
+        if fit.recipe.graph and fit.level == "nodes":
+            with suppress(GtbError):
+                built = graph(experiment, fit.recipe.graph, fit.target, int(experiment.origins(window)[0]))
+                if 0 < len(built.weights) <= pictures.MOST_EDGES:
+                    return {
+                        f"graph of {fit.key}": pictures.network(built, experiment.data.series.coordinates)
+                    }
+            break
+    return {}
+
+
 def _succeed(
     context: dg.AssetExecutionContext, specs: Sequence[dg.AssetSpec], made: Made
 ) -> Iterator[dg.MaterializeResult]:
@@ -108,13 +128,13 @@ def _succeed(
         yield dg.MaterializeResult(asset_key=spec.key)
 
 
-def _metadata(outcome: Outcome) -> tuple[dict[str, Any], dict[str, Any]]:
+def _metadata(outcome: Outcome, weather: str) -> tuple[dict[str, Any], dict[str, Any]]:
     """Of the trained model, and of its forecasts."""
     facts = outcome.facts
     if not facts:
         skipped = {"skipped": "This warm-up window has too little history before it."}
         return skipped, skipped
-    scores = {name: facts[name] for name in ("rmse", "mae") if facts.get(name) is not None}
+    scores = {name: float(f"{facts[name]:.5g}") for name in ("rmse", "mae") if name in facts}
     return (
         {
             "parameters": facts["parameters"],
@@ -122,5 +142,5 @@ def _metadata(outcome: Outcome) -> tuple[dict[str, Any], dict[str, Any]]:
             "reused": outcome.reused,
         },
         {f"{name.upper()} of the total": value for name, value in scores.items()}
-        | {"CPU seconds": round(facts["walk_seconds"], 2), "reused": outcome.reused},
+        | {"weather mode": weather, "CPU seconds": round(facts["walk_seconds"], 2), "reused": outcome.reused},
     )

@@ -188,6 +188,12 @@ def _published(name: str, frames: dict[Path, pl.DataFrame]) -> Contents:
     # Open-Meteo's hours are local ones, which in some zones fall between those of UTC.
     seconds, stamp = int(step / np.timedelta64(1, "s")), pl.col("time").dt.epoch("s")
     on_grid = rows.filter((stamp - (stamp.min() if name == "open_meteo" else 0)) % seconds == 0)
+    if on_grid.is_empty():
+        notes.append("Every value lies between the steps that a study reads.")
+        on_grid, step = (
+            rows,
+            np.timedelta64(int(np.gcd.reduce(rows["time"].dt.epoch("s").to_numpy(), initial=seconds)), "s"),
+        )
     if between := len(rows) - len(on_grid):
         notes.append(f"{between:,} values between the steps are left out, as in a study. --raw writes them.")
     national, local = (on_grid.filter((pl.col("node") == TOTAL) == wanted) for wanted in (True, False))

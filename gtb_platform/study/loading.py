@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,10 @@ BUILTIN = Path(__file__).parent / "builtin"
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
+
+_NO_BREAK = "\N{NO-BREAK SPACE}".encode()
+_LAYOUT = re.compile(rb"(?m)(?:^|:)(?:[ -]|%b)+" % _NO_BREAK)
+"""Indents, and the space after a key: text copied from a web page has no-break spaces there."""
 
 Block = TypeVar("Block", bound=BaseModel)
 
@@ -72,7 +77,7 @@ def load_study(name: str | Path, changes: Sequence[str] = (), folder: Path | Non
         raise StudyError(f"There is no study or study file '{name}'. {suggest(str(name), known)}")
     if path.stat().st_size > MAX_BYTES:
         raise StudyError(f"{path} is over the {MAX_BYTES >> 20} MB that a study file may have.")
-    given = _parse(path.read_bytes(), str(path))
+    given = _parse(_LAYOUT.sub(lambda gap: gap[0].replace(_NO_BREAK, b" "), path.read_bytes()), str(path))
     if not isinstance(given, dict):
         raise StudyError(f"{path} is not a study: it should hold `name`, `data` and `test`.")
     study = _anchored(validated(Study, given, str(path)), path.resolve().parent)
@@ -100,12 +105,26 @@ def validated(kind: type[Block], given: Any, where: str) -> Block:
     try:
         return kind.model_validate(given)
     except ValidationError as error:
+        empty = [fault["loc"] for fault in error.errors() if fault["input"] is None]
+        if (rest := reduce(_without, empty, given)) != given:
+            return validated(kind, rest, where)
         faults = [
             (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "), fault)
             for fault in error.errors()
         ]
         lines = [f"{field}: " * bool(field) + message + _nearest(fault) for field, message, fault in faults]
         raise StudyError(f"{where}: " + "\n  ".join(lines[:10])) from None
+
+
+def _without(item: Any, place: tuple[int | str, ...]) -> Any:
+    """A setting that was left empty stands for its default."""
+    if isinstance(item, list):
+        return [_without(part, place[1:]) if (at,) == place[:1] else part for at, part in enumerate(item)]
+    if not isinstance(item, dict) or not place or place[0] not in item:
+        return item
+    if item[place[0]] is None:
+        return {key: value for key, value in item.items() if key != place[0]}
+    return item | {place[0]: _without(item[place[0]], place[1:])}
 
 
 def _nearest(fault: Any) -> str:
@@ -137,7 +156,7 @@ def _parse(text: str | bytes, where: str) -> Any:
             if depth > MAX_DEPTH:
                 raise StudyError(f"{where} nests deeper than {MAX_DEPTH} levels.")
         given = yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise StudyError(f"{where} is not valid YAML (UTF-8, indented with spaces): {error}") from None
     # Aliases let a small file stand for a huge or endless tree.
     pending, count = [given], 0

@@ -33,7 +33,7 @@ def diagnose(
     by_lag = correlations(values, around, lags, tested)
     power = spectrum.periodogram(deviations)
     periods, density = spectrum.banded(power, steps)
-    seasons = spectrum.seasons(power, steps, cycles(step))[:4]
+    seasons = spectrum.seasons(deviations, power, cycles(step))[:4]
     by_neighbours, by_mean = gains(values, deviations, around, window, lead, [s.period for s in seasons])
     return {
         "nodes": values.shape[1],

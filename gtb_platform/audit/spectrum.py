@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from gtb_platform.panel import Array
 
@@ -13,6 +14,9 @@ _LEAST_SHARE = 0.005
 _FALSE_ALARMS = 0.001
 """Chance that white noise shows a peak somewhere, were its level known."""
 _SURROUNDINGS = 25
+_ORDERS = (1, 2, 3)
+_MOST_NODES = 100
+_LEVEL = 0.01
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,21 @@ def banded(power: Array, steps: int) -> tuple[Array, Array]:
     return steps / ((bounds[:-1] + bounds[1:] - 1) / 2), density
 
 
-def seasons(power: Array, steps: int, calendar: Mapping[str, float]) -> list[Season]:
-    """Peaks far above the median of their surroundings, strongest first. Harmonics count toward their cycle."""
-    mean = power.mean(axis=1)
+def seasons(deviations: Array, power: Array, calendar: Mapping[str, float]) -> list[Season]:
+    """Peaks far above their surroundings, or of calendar cycles that repeat; strongest first.
+
+    Harmonics count toward their cycle.
+    """
+    steps, mean = len(deviations), power.mean(axis=1)
+    confirmed = [steps / period for period in calendar.values() if _repeats(deviations, period)]
     shares = np.convolve(mean, np.ones(3))[1:-1]
     named = {steps / period: name for name, period in calendar.items()}
     found: dict[float, float] = {}
     for peak in np.flatnonzero(shares >= _LEAST_SHARE):
-        if peak < _LEAST_CYCLES or not _stands_out(mean, peak):
+        if peak < _LEAST_CYCLES or mean[peak] < mean[peak - 2 : peak + 3].max():
+            continue
+        expected = any(abs(order * known - peak) < 1 for known in confirmed for order in _ORDERS)
+        if not expected and not _stands_out(mean, peak):
             continue
         lobe = np.arange(peak - 1, min(peak + 2, len(mean)))
         cycles = float(np.average(lobe, weights=mean[lobe]))
@@ -62,12 +73,35 @@ def seasons(power: Array, steps: int, calendar: Mapping[str, float]) -> list[Sea
     return sorted(cycles_found, key=lambda season: -season.share)
 
 
+def _repeats(deviations: Array, period: float) -> bool:
+    """Whether the first harmonics have the same size and phase in each cycle: F tests, joined by Fisher's rule.
+
+    This sees a day in one week of data, whose spectrum is too coarse for a peak to stand out. It works on
+    changes, so that neither a trend nor a random walk passes for a cycle.
+    """
+    count = int(len(deviations) / period)
+    if count < _LEAST_CYCLES:
+        return False
+    sample = deviations[: round(count * period), :: -(-deviations.shape[1] // _MOST_NODES)]
+    changes = np.diff(sample, axis=0, prepend=sample[:1])
+    changes = (changes - changes.mean(axis=0)) / np.where(changes.any(axis=0), changes.std(axis=0), 1)
+    starts, logs = (np.arange(count) * period).round().astype(int), []
+    for order in (order for order in _ORDERS if 2 * order < period):
+        wave = np.exp(2j * np.pi * order * np.arange(len(changes)) / period)
+        by_cycle = np.add.reduceat(changes * wave[:, None], starts)
+        ratio = (
+            count * (np.abs(by_cycle.mean(axis=0)) ** 2).sum() / (by_cycle.var(axis=0, ddof=1).sum() + 1e-12)
+        )
+        logs.append((count - 1) * np.log1p(ratio / (count - 1)))
+    return bool(special.chdtrc(2 * len(logs), 2 * sum(logs)) < _LEVEL)
+
+
 def _stands_out(mean: Array, peak: int) -> bool:
     """The surroundings are as wide on both sides, so a spectrum that merely falls has no peak."""
     reach = min(peak - 1, _SURROUNDINGS)
     level = np.median(mean[peak - reach : peak + reach + 1])
     height = np.log(len(mean) / _FALSE_ALARMS) / np.log(2)
-    return bool(mean[peak] == mean[peak - 2 : peak + 3].max() and mean[peak] > height * level)
+    return bool(mean[peak] > height * level)
 
 
 def _is_harmonic(cycles: float, base: float, seen: bool) -> bool:

@@ -72,7 +72,8 @@ def _neighbours(found: Diagnosis, step: np.timedelta64) -> str:
             "Neighbours: no node has one whose series differs from its own, so there is nothing to measure."
         )
     lag = max(known, key=lambda lag: abs(known[lag]))
-    text = f"Neighbours: within the window, the median partial spatial correlation peaks at {known[lag]:.2f} (lag {lag}). "
+    text = "Neighbours: within the window, the median partial spatial correlation "
+    text += f"peaks at {known[lag]:.2f} (lag {lag}). "
     gain, control = found["gain"]["neighbours"], found["gain"]["mean"]["median"]
     if gain["median"] is None:
         return text + "The series is too short to test on held-out data whether they help."

@@ -40,13 +40,14 @@ class Differencing:
 
     def describe(self, variable: str) -> str:
         evidence = (
-            f"the median correlation at lag 1 is {self.lag_one:.2f}, and sums of {self.span} steps have "
+            f"the median sample autocorrelation at lag 1 is {self.lag_one:.2f}, and sums of {self.span} steps have "
             f"{self.variance_ratio:.2g} times the variance that white noise would give"
         )
         if self.found:
             return f"{variable} looks over-differenced: {evidence}. Forecast the levels that it came from."
-        caveat = f" With {self.values} values a node, the test is weak." * (self.values < 100)
-        return f"{variable} does not look over-differenced: {evidence}.{caveat}"
+        if self.lag_one < 0 and self.variance_ratio < self.span**-0.5 and self.values < 100:
+            return f"{variable} may be over-differenced, but {self.values} values are too few to tell: {evidence}."
+        return f"{variable} does not look over-differenced: {evidence}."
 
 
 def differencing(values: Array) -> Differencing | None:

@@ -16,6 +16,13 @@ from gtb_platform.panel import Array
 from gtb_platform.view import View
 
 
+class _Pooling(nn.Module):
+    """Lays all forecasts out as one node's. The trainer's term for the nodes' sum then repeats the plain error."""
+
+    def forward(self, forecasts: torch.Tensor) -> torch.Tensor:
+        return forecasts.reshape(len(forecasts), -1, 1)
+
+
 class WindowNetwork(Windowed[WindowNetworkOptions]):
     """Each node is standardised by its training data.
 
@@ -42,7 +49,10 @@ class WindowNetwork(Windowed[WindowNetworkOptions]):
         with torch.random.fork_rng():
             torch.manual_seed(self.context.seed)
             module = self._build(view, shape).to(trainer.device())
-            trainer.train(module, training, validation, options, options.loss == "square")
+            batched = options.model_copy(update={"batch": trainer.batch_size(options, len(origins), nodes)})
+            trainer.train(
+                nn.Sequential(module, _Pooling()), training, validation, batched, options.loss == "square"
+            )
         self._module = module.cpu().eval()
         self.parameters = sum(parameter.numel() for parameter in module.parameters())
 
@@ -70,7 +80,8 @@ class WindowNetwork(Windowed[WindowNetworkOptions]):
 
     def _samples(self, view: View, origins: Array) -> trainer.Samples:
         labels = (view.outcomes(origins) - self._mean) / self._spread
-        arrays = self._inputs(view, origins), np.nan_to_num(labels), np.isfinite(labels) / len(view.nodes)
+        labels = labels.reshape(len(origins), -1, 1)
+        arrays = self._inputs(view, origins), np.nan_to_num(labels), np.isfinite(labels)
         return trainer.Samples(
             *(torch.tensor(a, dtype=torch.float32, device=trainer.device()) for a in arrays)
         )

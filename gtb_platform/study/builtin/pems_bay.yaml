@@ -14,7 +14,7 @@ models:
   - persistence
   - historical_average
   - ar
-  - {model: dlinear, options: {loss: absolute, epochs: 5}}
+  - {model: dlinear, options: {loss: absolute, epochs: 10}}
   - {model: sarima, options: {order: [4, 1, 4], seasonal_order: [4, 1, 4], season: 12}}
-  - {model: window_cell, name: sarima_gru, residuals_of: sarima, options: {loss: absolute, epochs: 5, harmonics: 3}}
-  - {model: stid, options: {loss: absolute, epochs: 5, width: 16}}
+  - {model: window_cell, name: sarima_gru, residuals_of: sarima, options: {loss: absolute, epochs: 10, harmonics: 3}}
+  - {model: stid, options: {loss: absolute, epochs: 10, width: 16}}

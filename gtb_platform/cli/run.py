@@ -41,7 +41,9 @@ def run(
     out: Out = None,
 ) -> None:
     """Backtest a study through Dagster, print its scores and write its report."""
+    from gtb_platform.cli.audit import print_benchmark_scores
     from gtb_platform.cli.display import progress, say
+    from gtb_platform.errors import GtbError
     from gtb_platform.orchestration.launch import backtest
     from gtb_platform.stages.board import Board
     from gtb_platform.stages.export import check_destination, forecast_frames, write_frames
@@ -51,20 +53,32 @@ def run(
         check_destination(out)
     changes = [*(changes or ()), *([f"test={test}"] if test else ())]
     experiment = open_experiment(study, inputs, changes, models.replace(",", " ").split())
+    board, jobs, failure = Board(experiment), [], None
     with progress(len(experiment.fits) * len(experiment.study.schedule)) as advance:
-        backtest(
-            experiment,
-            " ".join(changes),
-            lambda job: advance(_DOING[job], 0),
-            lambda done: advance("" if done.reused else f"{done.task}{' FAILED' * bool(done.error)}", 1),
-        )
-    board = Board(experiment)
+
+        def start(job: str) -> None:
+            jobs.append(job)
+            advance(_DOING[job], 0)
+
+        try:
+            backtest(
+                experiment,
+                " ".join(changes),
+                start,
+                lambda done: advance("" if done.reused else f"{done.task}{' FAILED' * bool(done.error)}", 1),
+            )
+        except GtbError as error:
+            # What fails after the scores are stored costs only the report.
+            if "results" not in jobs or not experiment.store.has("scores", board.key):
+                raise
+            failure = error
     _print_scores(board)
+    print_benchmark_scores(board)
     _print_notes(board)
     if out:
         write_frames(forecast_frames(board), out)
         say(f"Forecasts: {out}")
-    say(f"Report: {report(board)}")
+    say(f"No report was written: {failure}" if failure else f"Report: {report(board)}")
 
 
 def _print_scores(board: "Board") -> None:

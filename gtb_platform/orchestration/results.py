@@ -1,5 +1,6 @@
 """Aggregation, reconciliation and scores: assets that work on stored forecasts, without retraining."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,8 @@ import polars as pl
 
 from gtb_platform.orchestration.metadata import as_table, plain_failures
 from gtb_platform.orchestration.scope import Scope
-from gtb_platform.stages import aggregation, final, report, scoring
+from gtb_platform.stages import aggregation, explanation, final, report, scoring
+from gtb_platform.stages.audit import benchmark_scores
 from gtb_platform.stages.board import Board
 from gtb_platform.store import read_json
 
@@ -50,9 +52,26 @@ def _scores(board: Board) -> dict[str, Any]:
         metadata["leaderboard"] = as_table(
             leaders.select("target", "model", "rmse", "mape", "points", "weather_mode")
         )
+    if len(pooled := benchmark_scores(board)):
+        metadata["benchmark scores"] = as_table(pooled)
     if len(ablation := scoring.table(board, "ablation")):
         metadata["graph ablation"] = as_table(ablation)
     return metadata | {"tables": dg.MetadataValue.path(scoring.scoring(board))}
+
+
+def _explanations(board: Board) -> dict[str, Any]:
+    explained, found = explanation.explain(board), defaultdict(list)
+    for target in board.targets:
+        for model, frames in explained.frames(target).items():
+            for title, name in {"importance by group": "groups", "stability of edges": "stability"}.items():
+                if name in frames:
+                    found[title].append(
+                        frames[name]
+                        .select(target=pl.lit(target), model=pl.lit(model))
+                        .join(frames[name], how="cross")
+                    )
+    tables = {title: as_table(pl.concat(parts, how="vertical_relaxed")) for title, parts in found.items()}
+    return tables | {"notes": " ".join(explained.notes)}
 
 
 def _report(board: Board) -> dict[str, Any]:
@@ -80,7 +99,12 @@ RESULTS: dict[str, tuple[str, str, Describe]] = {
         "Errors by node and in total, significance, and the graph ablation.",
         _scores,
     ),
-    "report": ("scores", "One HTML file with the scores, charts, maps and explanations.", _report),
+    "explanations": (
+        "scores",
+        "Local effects of the best models' inputs, and a graph network's edges.",
+        _explanations,
+    ),
+    "report": ("explanations", "One HTML file with the scores, charts, maps and explanations.", _report),
 }
 """Each asset's upstream, description, and the stage that makes it and returns its metadata."""
 

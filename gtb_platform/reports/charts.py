@@ -76,7 +76,11 @@ def banded(
 def columns(title: str, labels: Iterable[object], values: Mapping[str, Array], unit: str) -> Chart:
     x = [plain(label) for label in labels]
     traces = [{"type": "bar", "x": x, "y": y, "name": plain(name)} for name, y in values.items()]
-    layout = {"xaxis": {"type": "category", "nticks": 13}, "yaxis": axis(unit), "showlegend": len(values) > 1}
+    layout = {
+        "xaxis": {"type": "category", "nticks": 13 if len(x) < 14 else 8},
+        "yaxis": axis(unit),
+        "showlegend": len(values) > 1,
+    }
     return Chart(title, traces, layout, height=240)
 
 

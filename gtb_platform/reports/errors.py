@@ -20,7 +20,7 @@ _ERROR = pl.col("forecast") - pl.col("actual")
 _SCORES = {"rmse": _ERROR.pow(2).mean().sqrt(), "mae": _ERROR.abs().mean(), "bias": _ERROR.mean()}
 _INSIDE = 100 * pl.col("actual").is_between("low", "high").mean()
 _PERIODS: dict[str, tuple[pl.Expr, Callable[[int], str]]] = {
-    "hour": (pl.col("time").dt.hour(), "{:02} h".format),
+    "hour": (pl.col("time").dt.hour(), "{:02}h".format),
     "weekday": (pl.col("time").dt.weekday(), lambda day: calendar.day_abbr[day - 1]),
     "month": (pl.col("time").dt.month(), lambda month: calendar.month_abbr[month]),
 }

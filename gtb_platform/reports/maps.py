@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ MOST_EDGES = 1_500
 MAX_OUTLINE_BYTES = 20 << 20
 _MOST_POINTS = 20_000
 _MOST_LABELS = 24
+_MOST_UNLINKED = 600
 _SHADES = ("#b9d3ec", "#86b2dc", "#4f8cc9", "#1f66b3", "#0b3a70")
 _WARM = [[0, "#fde8b8"], [0.5, "#ee8a2b"], [1, "#8f1d14"]]
 
@@ -74,6 +75,13 @@ class Atlas:
             return cls(tuple(names), coordinates[:, ::-1], True)
         ends = np.empty((2, 0), int) if edges is None else _ends(names, edges)
         return cls(tuple(names), _layout(len(names), ends), False)
+
+    def linked(self, edges: pl.DataFrame) -> Self:
+        """Of many nodes, only those that these edges join, so that a map for each month stays small."""
+        if len(self.names) <= _MOST_UNLINKED:
+            return self
+        kept = np.unique(_ends(self.names, edges))
+        return replace(self, names=tuple(self.names[node] for node in kept), points=self.points[kept])
 
     def nodes(self, title: str, values: Array, unit: str) -> Chart:
         known = values[np.isfinite(values)]

@@ -8,7 +8,7 @@ import polars as pl
 from gtb_platform.reports.page import Block, Table, Text
 
 Summaries = Mapping[str, Mapping[str, Any]]
-"""By part of the data, as ingestion stores them: `files`, `notes`, and `checks` by name."""
+"""By part of the data, as ingestion stores them: `files`, `notes`, `version`, and `checks` by name."""
 
 
 def one_line(summaries: Summaries) -> str:
@@ -24,7 +24,9 @@ def one_line(summaries: Summaries) -> str:
 
 def reading_notes(summaries: Summaries) -> list[str]:
     """What the readers decided or left out."""
-    return list(dict.fromkeys(note for summary in summaries.values() for note in summary["notes"]))
+    notes = dict.fromkeys(note for summary in summaries.values() for note in summary["notes"])
+    version = summaries["series"]["version"]["label"]
+    return [*notes, *[f"Version of the data: {version}."] * (version != "as given")]
 
 
 def findings(summaries: Summaries) -> list[Block]:

@@ -148,7 +148,7 @@ def leaderboard(results: Results) -> list[Block]:
     if leaders["rmse"].is_not_null().any():
         blocks.append(_intervals(leaders.drop_nulls("rmse"), results.unit))
     blocks += [
-        Table(leaders, _COLUMNS, marked=FINAL),
+        Table(_tidy(leaders), _COLUMNS, marked=FINAL),
         Text(
             "Errors of the total. Standard errors are from a block bootstrap over origins, for one training run. "
             "Among the best: in the 90% Model Confidence Set. Click a heading to sort."
@@ -188,8 +188,16 @@ def without_repeats(ablations: pl.DataFrame) -> pl.DataFrame:
     return ablations.filter((pl.col("model") != "all") | (pl.col("pairs") > 1))
 
 
+def _tidy(leaders: pl.DataFrame) -> pl.DataFrame:
+    """One percentage error is enough beside the NMAE: the symmetric one where MAPE is not defined."""
+    leaders = leaders.drop("smape") if leaders["mape"].is_not_null().all() else leaders
+    return leaders.with_columns(pl.col("^fit_seconds$").round(1))
+
+
 def _intervals(leaders: pl.DataFrame, unit: str) -> Chart:
-    shown = leaders.filter((pl.int_range(pl.len()) < _MOST_DRAWN) | (pl.col("model") == FINAL))
+    # A far worse row would squeeze the intervals of all the others into a point.
+    near = (pl.int_range(pl.len()) < _MOST_DRAWN) & (pl.col("rmse") <= 3 * pl.median("rmse"))
+    shown = leaders.filter(near | (pl.col("model") == FINAL))
     rmse = shown["rmse"].to_numpy()
     tested = "rmse_low" in shown.columns and shown["rmse_low"].is_not_null().any()
     inside = shown["in_confidence_set"].fill_null(False).to_numpy() if tested else np.zeros(len(shown), bool)
@@ -202,7 +210,7 @@ def _intervals(leaders: pl.DataFrame, unit: str) -> Chart:
             trace["error_x"] = {"array": above[rows], "arrayminus": below[rows], "color": colour, "width": 0}
         traces.append(trace)
     title = "RMSE of the total" + ", with 95% intervals" * bool(tested)
-    title += f": the first {_MOST_DRAWN} of {len(leaders)} rows" * (len(leaders) > len(shown))
+    title += f": the first {len(shown)} of {len(leaders)} rows" * (len(leaders) > len(shown))
     layout = {
         "xaxis": charts.axis(unit),
         "yaxis": charts.listing(shown["model"].to_list()),

@@ -1,16 +1,18 @@
 """A study's report: built once for each state of its results, and kept beside those of other settings."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from gtb_platform.errors import DataError
-from gtb_platform.reports import errors, published, quality, ranking
+from gtb_platform.errors import DataError, GtbError
+from gtb_platform.reports import audit, daily, errors, explanations, published, quality, ranking
 from gtb_platform.reports.maps import Atlas
 from gtb_platform.reports.page import ASSETS, Block, Choice, Page, Section, Table, Text
 from gtb_platform.reports.results import Results
-from gtb_platform.stages import report_inputs
+from gtb_platform.stages import explanation, report_inputs
+from gtb_platform.stages.audit import benchmark_scores, diagnosis
 from gtb_platform.stages.board import Board
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.scoring import notes
@@ -28,17 +30,60 @@ _WEATHER = {
 
 def report(board: Board) -> Path:
     """`reports/<study>/index.html`, which is a copy of the file that these results keep for good."""
-    experiment = board.experiment
+    experiment, explained = board.experiment, explanation.explanations(board)
     study, folder = experiment.study, experiment.store.home / "reports" / experiment.study.name
-    kept, index = folder / f"{study.test[0]}_{study.test[1]}_{_key(board)[:12]}.html", folder / "index.html"
+    kept, index = (
+        folder / f"{study.test[0]}_{study.test[1]}_{_key(board, explained)[:12]}.html",
+        folder / "index.html",
+    )
     with experiment.store.lock(f"report-{study.name}"):
         if not kept.exists():
             with replacing(kept) as draft:
-                draft.write_text(_page(board).html(), encoding="utf-8")
+                draft.write_text(_page(board, explained).html(), encoding="utf-8")
         if not index.exists() or file_digest(index) != file_digest(kept):
             with replacing(index) as draft:
                 shutil.copyfile(kept, draft)
     return index
+
+
+def daily_page(
+    study: Study,
+    title: str,
+    forecast: pl.DataFrame,
+    history: pl.DataFrame | None = None,
+    scores: pl.DataFrame | None = None,
+    drivers: pl.DataFrame | None = None,
+    notes: Sequence[str] = (),
+) -> str:
+    """One issued forecast as HTML. Every frame has a `target` column, and times are in UTC.
+
+    `forecast` has `node, time, forecast, q05, q10, q90, q95`, and may have `origin` and `weather_mode`. `history`
+    has `node, time, actual`. `scores` has `day, model, mae, rmse, mape, bias, coverage_90`, and `drivers` is as
+    `explanation.drivers` gives it. `notes` are warnings, shown first.
+    """
+    unit, zone = report_inputs.unit(study), study.data.timezone
+
+    def local(frame: pl.DataFrame, target: str) -> pl.DataFrame:
+        own = frame.filter(pl.col("target") == target).sort("time", maintain_order=True).fill_nan(None)
+        return own.with_columns(pl.col("time").dt.convert_time_zone(zone).dt.replace_time_zone(None))
+
+    if history is None or history.is_empty():
+        history = forecast.select("target", "node", "time", actual="forecast").clear()
+    sections = [Section("Notes", [Text(note, "warning") for note in notes])]
+    for target in forecast["target"].unique(maintain_order=True):
+        parts = {"Forecast": daily.outlook(local(forecast, target), local(history, target), unit)}
+        if drivers is not None and len(drivers):
+            parts["What drives the change"] = daily.drivers(local(drivers, target), unit)
+        parts["Recent accuracy"] = daily.accuracy(scores, target, unit)
+        sections += [Section(name, blocks, target) for name, blocks in parts.items()]
+    facts = [("Times", zone)]
+    if "origin" in forecast.columns:
+        facts.append(("Origin", f"{forecast['origin'].dt.convert_time_zone(zone)[0]:%Y-%m-%d %H:%M}"))
+    if "weather_mode" in forecast.columns:
+        facts.append(
+            ("Weather", " and ".join(_WEATHER[mode] for mode in forecast["weather_mode"].unique().sort()))
+        )
+    return Page(title, study.description, facts, sections, study.synthetic).html()
 
 
 def summaries(experiment: Experiment) -> quality.Summaries:
@@ -53,29 +98,40 @@ def origin_of(study: Study) -> str:
     return f"{study.origin:%H:%M} the day before" if study.origin.hour or study.origin.minute else "midnight"
 
 
-def _key(board: Board) -> str:
+def _key(board: Board, explained: explanation.Explanations) -> str:
     experiment = board.experiment
     files = [*sorted(ASSETS.iterdir()), *report_inputs.outline_files(experiment)]
     return digest(
         board.key,
+        explained.folders,
+        explained.notes,
         experiment.study.model_dump_json(),
         summaries(experiment),
         [path.is_file() and file_digest(path) for path in files],
-        code_version("reports", libraries=("plotly",)),
+        code_version("reports", "audit", "sources/benchmarks", libraries=("plotly",)),
     )
 
 
-def _page(board: Board) -> Page:
+def _page(board: Board, explained: explanation.Explanations) -> Page:
     experiment, study = board.experiment, board.experiment.study
     everything = [report_inputs.results(board, target) for target in board.targets]
-    remarks = notes(board)
+    remarks = [*notes(board), *explained.notes]
     try:
         outline = report_inputs.outline(experiment)
     except DataError as error:
         outline, remarks = None, [*remarks, str(error)]
-    sections = [Section("All targets", ranking.overview(everything))]
+    try:
+        audited = diagnosis(experiment)
+    except GtbError as error:
+        audited, remarks = {}, [*remarks, f"The data is not audited. {error}"]
+    sections = [
+        Section("Benchmark scores", audit.benchmark(benchmark_scores(board))),
+        Section("All targets", ranking.overview(everything)),
+    ]
     for results in everything:
-        sections += _sections(board, results)
+        sections += _sections(board, results, explained.frames(results.target))
+        if results.target in audited:
+            sections.append(Section("Audit", audit.diagnosis(audited[results.target]), results.target))
     sections += [
         Section("Notes", [Text(remark, "plain") for remark in remarks]),
         Section("Data quality", quality.findings(summaries(experiment))),
@@ -102,7 +158,7 @@ def _facts(board: Board, results: Results) -> list[tuple[str, str]]:
     ]
 
 
-def _sections(board: Board, results: Results) -> list[Section]:
+def _sections(board: Board, results: Results, explained: dict[str, explanation.Frames]) -> list[Section]:
     study, graphs = board.experiment.study, report_inputs.graphs(board, results.target)
     atlas = Atlas.of(
         results.nodes, board.experiment.data.series.coordinates, next(iter(graphs.values()), None)
@@ -125,6 +181,8 @@ def _sections(board: Board, results: Results) -> list[Section]:
         "Coverage": errors.coverage(results),
         "Maps": _maps(results, atlas, graphs),
         "Graph ablation": ranking.ablation(results),
+        "Effects": explanations.effects(explained, results.unit),
+        "Edges": explanations.edges(explained, atlas),
     }
     return [Section(title, blocks, results.target) for title, blocks in parts.items()]
 

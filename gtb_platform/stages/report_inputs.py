@@ -149,7 +149,7 @@ def _describe(board: Board, target: str, name: str) -> tuple[str, str, str, bool
         return (
             FINAL if name == FINAL else "aggregate",
             "the models' forecasts",
-            "weights each origin" if learns else "fixed weights",
+            "online weights" if learns else "fixed weights",
             False,
         )
     family = fit.recipe.spec.family

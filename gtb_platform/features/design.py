@@ -32,8 +32,8 @@ class Block:
     readers: Reader = Reader.NODES
     bent: bool = False
     """Its effect is not a straight line, so learners without their own curves add hinges."""
-    detailed: bool = False
-    """A network reads every slot of it, not a few across the block."""
+    paired: bool = False
+    """Its second half is the first half at the anchor's slots. Learners read the change between the two."""
 
     @classmethod
     def of(
@@ -42,10 +42,10 @@ class Block:
         columns: Mapping[str, Array],
         readers: Reader = Reader.NODES,
         bent: bool = False,
-        detailed: bool = False,
+        paired: bool = False,
     ) -> Self:
         values = np.stack(np.broadcast_arrays(*columns.values()), axis=-1, dtype=np.float32)
-        return cls(group, tuple(columns), values, readers, bent, detailed)
+        return cls(group, tuple(columns), values, readers, bent, paired)
 
 
 @dataclass(frozen=True)

@@ -25,11 +25,12 @@ class _Code:
     """[knot, name]"""
     sides: Array
     """[knot, 1]: -1 where the hinge opens downwards."""
+    paired: bool
     mean: Array
     spread: Array
 
     def apply(self, values: Array) -> Array:
-        columns = (_hinged(values, self.knots, self.sides) - self.mean) / self.spread
+        columns = (_expanded(values, self.knots, self.sides, self.paired) - self.mean) / self.spread
         np.clip(columns, -_CLIP, _CLIP, out=columns)
         columns[np.isnan(columns)] = 0
         return columns
@@ -63,10 +64,18 @@ class Encoder:
         """[origin, node, column], the first block's columns first. Smooth inputs are read at a few slots."""
         parts = []
         for block, code in self._pairs(design):
-            every = 1 if block.detailed else max(block.values.shape[1] // _SLOTS_READ, 1)
+            every = max(block.values.shape[1] // _SLOTS_READ, 1)
             columns = code.apply(block.values[:, every // 2 :: every]).transpose(0, 2, 1, 3)
             parts.append(columns.reshape(*columns.shape[:2], -1))
         return _join(parts, design.anchor.shape[::2])
+
+    def at_cells(self, design: Design, cells: tuple[Array, ...]) -> Array:
+        """[cell, column] for some (origin, slot, node) indices."""
+        parts = [
+            code.apply(np.broadcast_to(block.values, (*design.anchor.shape, len(block.names)))[cells])
+            for block, code in self._pairs(design)
+        ]
+        return np.concatenate(parts, axis=1)
 
     def over_stations(self, design: Design) -> Array:
         """[origin, slot, column]"""
@@ -80,21 +89,14 @@ class Encoder:
         return zip(self._blocks(design), self._codes, strict=True)
 
 
-def raw_rows(design: Design, reader: Reader, cells: tuple[Array, ...]) -> Array:
-    """[cell, column] for the given (origin, slot, node) indices, as they are: trees need no scaling."""
-    parts = [
-        np.broadcast_to(block.values, (*design.anchor.shape, len(block.names)))[cells]
-        for block in design.read_by(reader)
-    ]
-    return np.concatenate(parts, axis=1)
-
-
 def _learn(block: Block, sample: Array, quantiles: Array, reader: Reader) -> _Code:
     quantiles = quantiles if block.bent else quantiles[:0]
     filled = np.where(np.isnan(sample), np.nan_to_num(nan_mean(sample, axis=0)), sample)
     knots = np.quantile(filled, quantiles, axis=0).astype(np.float32)
+    if block.paired:
+        knots = np.tile(knots[:, : knots.shape[1] // 2], 2)
     sides = np.where(quantiles < 0.75, -1, 1).astype(np.float32)[:, None]
-    columns = _hinged(filled, knots, sides)
+    columns = _expanded(filled, knots, sides, block.paired)
     spread = columns.std(axis=0)
     # What never varied in training has taught nothing, and is muted.
     varied = spread > 1e-5 * np.abs(columns).max(axis=0)
@@ -102,14 +104,19 @@ def _learn(block: Block, sample: Array, quantiles: Array, reader: Reader) -> _Co
         # A linear model starts a new flag at no effect and learns it; a network would pass it through noise.
         varied |= reader is Reader.LINEAR
         spread = np.maximum(spread, _FLAG_SPREAD)
-    return _Code(knots, sides, columns.mean(axis=0), np.where(varied, spread, np.inf).astype(np.float32))
+    return _Code(
+        knots, sides, block.paired, columns.mean(axis=0), np.where(varied, spread, np.inf).astype(np.float32)
+    )
 
 
-def _hinged(values: Array, knots: Array, sides: Array) -> Array:
-    if not len(knots):
-        return values
+def _expanded(values: Array, knots: Array, sides: Array, paired: bool) -> Array:
+    """The values, then their hinges. A pair becomes the level and the change, which are far less collinear."""
     hinges = np.maximum((values[..., None, :] - knots) * sides, 0)
-    return np.concatenate([values, hinges.reshape(*values.shape[:-1], -1)], axis=-1)
+    columns = np.concatenate([values[..., None, :], hinges], axis=-2)
+    if paired:
+        now, before = np.split(columns, 2, axis=-1)
+        np.subtract(now, before, out=before)
+    return columns.reshape(*values.shape[:-1], -1)
 
 
 def _sample(values: Array, most: int, random: np.random.Generator) -> Array:

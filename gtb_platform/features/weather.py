@@ -11,6 +11,7 @@ from gtb_platform.view import Cuts
 _HALF_LIVES = (1, 8, 36)
 """Hours: air, light buildings, and heavy ones."""
 _MOST_STATIONS = 64
+_MOST_NEAR = 16
 _FOR_GENERATION = ("wind_east", "wind_north", "wind_gust", "pressure")
 
 
@@ -22,56 +23,68 @@ def sun(cuts: Cuts, offsets: Array) -> Array | None:
 
 def for_demand(cuts: Cuts) -> list[Block]:
     """Each variable in the block and at the anchor's slots, since the anchor already holds that weather."""
-    short, long = cuts.clock.seasons
-    periods = {"": cuts.block, " before": cuts.latest(short)}
-    blocks: list[Block] = []
-    if "temperature" in cuts.variables:
-        curves, local = {}, {}
-        for label, offsets in periods.items():
-            for hours in _HALF_LIVES:
-                stations = cuts.stations("temperature", offsets, hours * HOUR)
-                curves[f"temperature {hours} h{label}"] = cuts.at_nodes(stations)
-                if hours == _HALF_LIVES[1]:
-                    local[label] = stations
-        blocks.append(Block.of("temperature", curves, bent=True))
-        weekly = cuts.latest(long)
-        week = {
-            f"temperature {label}": cuts.at_nodes(cuts.stations("temperature", offsets, 4 * HOUR))
-            for label, offsets in {
-                "a long season before": weekly,
-                "a season before that": weekly + periods[" before"] - cuts.block,
-            }.items()
-        }
-        week["temperature at the origin"] = cuts.at_nodes(
-            cuts.stations("temperature", np.array([-cuts.gap - 1]), 2 * HOUR)
-        )
-        blocks.append(Block.of("temperature", week, bent=True))
-        changes = {f"change in {name}": curves[name] - curves[f"{name} before"] for name in list(curves)[:3]}
-        blocks.append(Block.of("temperature", changes, Reader.TREE))
-        blocks.append(_by_season("temperature", changes, cuts))
-        if 1 < cuts.near.shape[1] <= 16:
-            blocks.append(_by_station("temperature", "change at station", local[""] - local[" before"], cuts))
-    for label, offsets in periods.items():
-        blocks += _sky(cuts, offsets, label)
+    blocks = _temperature(cuts) if "temperature" in cuts.variables else []
+    others = {
+        name: ahead for name, ahead in cuts.variables.items() if name not in ("temperature", *_FOR_GENERATION)
+    }
+    before = cuts.latest(cuts.clock.seasons[0])
+    for known in (True, False):
+        if names := [name for name, ahead in others.items() if ahead == known]:
+            columns = (_sky(cuts, names, cuts.block, "") if known else {}) | _sky(
+                cuts, names, before, " before"
+            )
+            # Sun and wind act through heating, so their effect changes with the season.
+            blocks += [Block.of("weather", columns, paired=known), _by_season("weather", columns, cuts)]
     if (height := sun(cuts, cuts.block)) is not None:
         blocks.append(Block.of("season", {"daylight": np.tanh(8 * height)}, Reader.ROWS))
     return blocks
 
 
-def _sky(cuts: Cuts, offsets: Array, label: str) -> list[Block]:
-    """All but the temperature. Sun and wind act through heating, so their effect changes with the season."""
+def _temperature(cuts: Cuts) -> list[Block]:
+    short, long = cuts.clock.seasons
+    before, weekly = cuts.latest(short), cuts.latest(long)
+    now, then = (
+        {
+            f"temperature {hours} h": cuts.stations("temperature", offsets, hours * HOUR)
+            for hours in _HALF_LIVES
+        }
+        for offsets in (cuts.block, before)
+    )
+    curves = {name: cuts.at_nodes(v) for name, v in now.items()}
+    curves |= {f"{name} before": cuts.at_nodes(v) for name, v in then.items()}
+    changes = {f"change in {name}": curves[name] - curves[f"{name} before"] for name in now}
+
+    def smoothed(offsets: Array, hours: int) -> Array:
+        return cuts.at_nodes(cuts.stations("temperature", offsets, hours * HOUR))
+
+    week = {
+        "temperature a long season before": smoothed(weekly, 4),
+        "temperature a season before that": smoothed(weekly + before - cuts.block, 4),
+    }
+    blocks = [
+        Block.of("temperature", curves, bent=True, paired=True),
+        Block.of("temperature", week, bent=True, paired=True),
+        Block.of(
+            "temperature", {"temperature at the origin": smoothed(np.array([-cuts.gap - 1]), 2)}, bent=True
+        ),
+        _by_season("temperature", changes, cuts),
+    ]
+    if 1 < cuts.near.shape[1] <= _MOST_NEAR:
+        middle = list(now)[1]
+        blocks.append(_by_station("temperature", "change at station", now[middle] - then[middle], cuts))
+    return blocks
+
+
+def _sky(cuts: Cuts, names: list[str], offsets: Array, label: str) -> dict[str, Array]:
     values = {
         f"{name} {hours} h{label}": cuts.at_nodes(cuts.stations(name, offsets, hours * HOUR))
-        for name, ahead in cuts.variables.items()
-        if name != "temperature" and name not in _FOR_GENERATION and (ahead or label)
+        for name in names
         for hours in _HALF_LIVES[:2]
     }
-    if not values:
-        return []
     height, cloud = sun(cuts, offsets), values.get(f"cloud_cover {_HALF_LIVES[0]} h{label}")
     if height is not None and cloud is not None:
         values[f"clouded sun{label}"] = np.maximum(height, 0) * cloud
-    return [Block.of("weather", values), _by_season("weather", values, cuts)]
+    return values
 
 
 def _by_season(group: str, columns: dict[str, Array], cuts: Cuts) -> Block:
@@ -95,7 +108,7 @@ def for_wind(cuts: Cuts) -> list[Block]:
     for name in speeds:
         before = cuts.at_nodes(cuts.stations(name, np.array([-cuts.gap - 1])))
         blocks.append(Block.of("weather", {f"{name} at the origin": before}))
-        if 1 < cuts.near.shape[1] <= 16:
+        if 1 < cuts.near.shape[1] <= _MOST_NEAR:
             blocks.append(_by_station("weather", f"{name} at station", fields[name], cuts))
     return blocks
 
@@ -120,7 +133,7 @@ def _spread(cuts: Cuts, fields: dict[str, Array], bent: list[str]) -> list[Block
     for curved in (True, False):
         columns = {name: cuts.at_nodes(v) for name, v in fields.items() if (name in bent) == curved}
         if columns:
-            blocks.append(Block.of("weather", columns, bent=curved, detailed=False))
+            blocks.append(Block.of("weather", columns, bent=curved))
     for name, values in fields.items():
         few = values[..., :: -(-values.shape[-1] // _MOST_STATIONS)]
         names = tuple(f"{name} at station {index}" for index in range(few.shape[-1]))

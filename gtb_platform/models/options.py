@@ -45,10 +45,10 @@ class KalmanOptions(LinearOptions):
 
 
 class BoostingOptions(Settings):
-    trees: int = Field(400, ge=1, le=100_000)
+    trees: int = Field(300, ge=1, le=100_000)
     leaves: int = Field(31, ge=2, le=4096)
     rate: float = Field(0.06, gt=0)
-    rows: int = Field(250_000, ge=100)
+    rows: int = Field(120_000, ge=100)
     """Most training rows, drawn at random: neighbouring slots say nearly the same."""
 
 

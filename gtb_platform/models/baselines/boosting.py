@@ -5,18 +5,23 @@ import numpy as np
 
 from gtb_platform.errors import ModelError
 from gtb_platform.features.design import Design, Reader
-from gtb_platform.features.encoding import raw_rows
+from gtb_platform.features.encoding import Encoder
 from gtb_platform.features.recipe import current, designs
 from gtb_platform.models.options import BoostingOptions
 from gtb_platform.models.protocol import Model, training_origins
 from gtb_platform.panel import Array
 from gtb_platform.view import View
 
+_KNOTS = (0.6,)
+"""Trees bend by themselves, but cannot subtract: this gives them the change in heating need."""
+
 
 class Boosting(Model[BoostingOptions]):
     def fit(self, view: View) -> None:
         options = self.options
-        rows, labels, weights = self._table(view, training_origins(view), options.rows)
+        origins = training_origins(view)
+        self._encoder = Encoder(designs(view, origins), Reader.TREE, _KNOTS)
+        rows, labels, weights = self._table(view, origins, options.rows)
         if not len(labels):
             raise ModelError("There is no known value to learn from.")
         self._unit = float(np.average(np.abs(labels), weights=weights)) or 1.0
@@ -46,7 +51,7 @@ class Boosting(Model[BoostingOptions]):
 
     def predict(self, view: View) -> Array:
         design = current(view)
-        rows = _rows(design, np.nonzero(np.ones(design.anchor.shape)))
+        rows = self._rows(design, np.nonzero(np.ones(design.anchor.shape)))
         return design.decode(self._unit * np.reshape(self._trees.predict(rows), design.anchor.shape))[0]
 
     def _table(self, view: View, origins: Array, most: int) -> tuple[Array, ...]:
@@ -57,11 +62,9 @@ class Boosting(Model[BoostingOptions]):
             labels = design.encode(view.outcomes(design.origins))
             cells = np.nonzero(np.isfinite(labels) & (random.random(labels.shape) < share))
             scale = design.scale / np.nanmean(design.scale, axis=2, keepdims=True)
-            parts.append((_rows(design, cells), labels[cells], scale[cells[0], 0, cells[2]]))
+            parts.append((self._rows(design, cells), labels[cells], scale[cells[0], 0, cells[2]]))
         return tuple(np.concatenate(part) for part in zip(*parts, strict=True))
 
-
-def _rows(design: Design, cells: tuple[Array, ...]) -> Array:
-    origin, slot, node = cells
-    where = np.column_stack([slot, node, design.scale[origin, 0, node]]).astype(np.float32)
-    return np.concatenate([where, raw_rows(design, Reader.TREE, cells)], axis=1)
+    def _rows(self, design: Design, cells: tuple[Array, ...]) -> Array:
+        _, slot, node = cells
+        return np.column_stack([slot, node, self._encoder.at_cells(design, cells)]).astype(np.float32)

@@ -12,15 +12,20 @@ from gtb_platform.view import View
 
 
 class _WithSkip(nn.Module):
-    """Adds a linear path from input to output, so that the network has only the rest to learn."""
+    """Adds a linear path from input to output, so that the network has only the rest to learn.
 
-    def __init__(self, body: nn.Module, inputs: int, outputs: int) -> None:
+    Each node has its own gain on each input, as one heats with electricity more than another.
+    """
+
+    def __init__(self, body: nn.Module, nodes: int, inputs: int, outputs: int) -> None:
         super().__init__()
         self.body = body
         self.skip = nn.Linear(inputs, outputs, bias=False)
         nn.init.zeros_(self.skip.weight)
+        self.gain = nn.Parameter(torch.zeros(nodes, inputs))
 
     def forward(self, inputs: Tensor) -> Tensor:
+        inputs = inputs * (1 + self.gain)
         return (self.body(inputs) + self.skip(inputs)).transpose(1, 2)
 
 
@@ -37,7 +42,7 @@ class OperatorNetwork(Network):
         topology = Topology(
             len(view.nodes), torch.tensor(graph.edges), torch.tensor(graph.weights), positions
         )
-        return _WithSkip(self._body(design, columns, topology), columns, view.clock.width)
+        return _WithSkip(self._body(design, columns, topology), topology.nodes, columns, view.clock.width)
 
     def _body(self, design: Design, columns: int, topology: Topology) -> nn.Module:
         from gtb_platform.models.neural.meta_model import MetaModel

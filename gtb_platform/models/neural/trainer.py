@@ -14,6 +14,8 @@ _BATCH_ROWS = 4096
 _MOST_ROWS = 3_000_000
 """Most origins x nodes seen in a fit: on a large graph an epoch teaches far more."""
 _LEAST_STEPS = 8
+_CORNER = 0.2
+"""As a share of the mean absolute label."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,13 @@ def loss(module: nn.Module, samples: Samples, squared: bool) -> Tensor:
     if squared:
         total = (errors * samples.weights).sum(dim=2)
         return ((errors.square() * samples.weights).sum(dim=2) + total.square()).mean() / 2
-    errors = errors * samples.weights
-    return (errors.abs().sum(dim=2) + errors.sum(dim=2).abs()).mean()
+    total = (errors * samples.weights).sum(dim=2)
+    return ((_rounded(errors) * samples.weights).sum(dim=2) + _rounded(total)).mean()
+
+
+def _rounded(errors: Tensor) -> Tensor:
+    """The absolute value with its corner rounded off, so that steps shrink as errors do."""
+    return torch.hypot(errors, errors.new_tensor(_CORNER))
 
 
 def optimiser(module: nn.Module, rate: float, decay: float) -> torch.optim.Optimizer:

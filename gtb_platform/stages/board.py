@@ -20,6 +20,8 @@ from gtb_platform.store import code_version, digest, read_json
 Rows = dict[str, Array]
 """Forecasts by name, each [origin, slot of the horizon, series], the series in the hierarchy's order."""
 
+_MOST_STOOD_IN = 0.1
+
 
 @dataclass(eq=False)
 class Board:
@@ -124,7 +126,7 @@ class Board:
             offsets, late = np.arange(clock.width) + lead * clock.width, dataset.settled(lead)
             values = dataset.read(clock.slots(self.origins, offsets), dataset.known_rows(self.origins + late))
             known = np.searchsorted(self.origins, self.origins - late, side="right")
-            blocks.append((slice(offsets[0], offsets[-1] + 1), self.with_sums(target, values), known))
+            blocks.append((slice(offsets[0], offsets[-1] + 1), self._lessons(target, values), known))
         return blocks
 
     def with_sums(self, target: str, leaves: Array, origins: slice = slice(None)) -> Array:
@@ -132,12 +134,30 @@ class Board:
         idle = self.idle(target)[origins, None]
         return self.hierarchy.expand(np.where(idle & np.isnan(leaves), 0, leaves) if idle.any() else leaves)
 
-    def idle(self, target: str) -> Array:
-        """[origin, node]: meters with no value in the two long seasons before. A silent region is a fault."""
+    def _lessons(self, target: str, values: Array) -> Array:
+        """`with_sums` for weights and intervals. Among many meters some are always missing, so their earlier
+        mean stands in for them in a sum, while they make up little of it."""
+        outcomes, seen = self.with_sums(target, values), np.isfinite(values)
+        sums, uppers = outcomes[..., values.shape[2] :], self.hierarchy.uppers
+        if self.metered(target) and np.isnan(sums).any():
+            usual = np.nancumsum(values, axis=0) / np.maximum(seen.cumsum(axis=0, dtype=np.float32), 1)
+            filled = np.where(seen, values, usual * ~self.idle(target)[:, None])
+            close = uppers(np.abs(filled) * ~seen) < _MOST_STOOD_IN * uppers(np.abs(filled))
+            np.copyto(sums, uppers(filled), where=np.isnan(sums) & close)
+        return outcomes
+
+    def metered(self, target: str) -> bool:
         study = self.experiment.study
         names = study.derived[target].terms if target in study.derived else [target]
-        meters = all(study.kind(name) in ("meter", "net") for name in names)
-        return meters & (self.silence(target) >= 2 * self.experiment.data.clock.seasons[1])
+        return all(study.kind(name) in ("meter", "net") for name in names)
+
+    def idle(self, target: str) -> Array:
+        """[origin, node]: meters with no value in the two long seasons before.
+
+        A silent region is a fault, and so is the silence of every meter at once.
+        """
+        silent = self.silence(target) >= 2 * self.experiment.data.clock.seasons[1]
+        return self.metered(target) & silent & ~silent.all(axis=1, keepdims=True)
 
     def silence(self, target: str) -> Array:
         """[origin, node]: how many of the last slots that each origin should know are missing, up to a bound."""

@@ -73,7 +73,8 @@ def entries(study: Study) -> list[ModelSettings]:
             own[key] = entry
             members = [entry]
         grouped |= {(member.label, member.targets, member.kinds): member for member in members}
-    return list((grouped | own).values())
+    kept = {key: entry for key, entry in grouped.items() if key in own or (key[0], (), ()) not in own}
+    return list((kept | own).values())
 
 
 def plan(study: Study, only: Sequence[str] = ()) -> tuple[Fit, ...]:

@@ -29,11 +29,11 @@ def scoring(board: Board) -> Path:
             totals: Rows = {}
             by_node = []
             for name, forecasts in all_rows(board, target).items():
-                laid = steps.lay(forecasts)
+                laid = steps.scored(forecasts)
                 totals[name] = laid[..., -1].copy()
-                scores = metrics.scores(laid, steps.actual, axis=(0, 1))
+                scores = metrics.scores(laid, steps.reported, axis=(0, 1))
                 by_node.append(pl.DataFrame({"model": name, "node": names, **scores}))
-            actual = steps.actual[..., -1]
+            actual = steps.reported[..., -1]
             errors[target] = totals[FINAL] - actual
             scored = pl.concat(by_node)
             ranks, pairs = significance.ranking(totals, actual)
@@ -98,16 +98,17 @@ def _by_lead(steps: Steps, totals: Rows) -> pl.DataFrame:
     return pl.concat(
         pl.DataFrame(
             {"model": list(totals), "lead": lead}
-            | metrics.scores(forecasts[:, leads == lead], steps.actual[..., -1][leads == lead])
+            | metrics.scores(forecasts[:, leads == lead], steps.reported[..., -1][leads == lead])
         )
         for lead in range(1, leads.max() + 1)
     )
 
 
 def _intervals(board: Board, steps: Steps) -> pl.DataFrame:
-    bands = np.stack([steps.lay(level) for level in final_quantiles(board, steps.target)])
-    wide, narrow = (100 * metrics.coverage(bands[k], bands[-1 - k], steps.actual, (0, 1)) for k in (0, 1))
-    pinball = metrics.pinball(bands, steps.actual, LEVELS, axis=(0, 1)).mean(axis=0)
+    levels = final_quantiles(board, steps.target)
+    bands = np.stack([steps.scored(level, levels[len(levels) // 2]) for level in levels])
+    wide, narrow = (100 * metrics.coverage(bands[k], bands[-1 - k], steps.reported, (0, 1)) for k in (0, 1))
+    pinball = metrics.pinball(bands, steps.reported, LEVELS, axis=(0, 1)).mean(axis=0)
     columns = {"coverage_90": wide, "coverage_80": narrow, "pinball": pinball}
     return pl.DataFrame({"node": board.hierarchy.names, **columns})
 
@@ -149,9 +150,15 @@ def _target_notes(board: Board, steps: Steps) -> list[str]:
     nodes, found = len(board.hierarchy.leaves), []
     active = ~board.idle(steps.target)[board.tested]
     if blank := int(
-        (np.isnan(steps.actual[..., :nodes]) & (steps.slots >= 0)[..., None] & active[:, None]).sum()
+        (np.isnan(steps.reported[..., :nodes]) & (steps.slots >= 0)[..., None] & active[:, None]).sum()
     ):
         found.append(f"{steps.target}: {blank:,} missing or faulty values in the test period are not scored.")
+        if board.metered(steps.target):
+            found[-1] += " Sums are scored over the meters that reported."
+    if idle := int((~active).any(axis=0).sum()):
+        found.append(
+            f"{steps.target}: {idle:,} nodes were out of service at some origins, and not forecast there."
+        )
     if stale := int((stale_nodes(board, steps.target) & active).any(axis=1).sum()):
         found.append(
             f"{steps.target}: at {stale:,} origins some node's history was stale, or too old to forecast."

@@ -52,6 +52,36 @@ class Steps:
         actual[..., : values.shape[2]] = values
         return actual
 
+    def scored(self, forecasts: Array, leaves: Array | None = None) -> Array:
+        """`lay`, with each sum less the forecasts of its meters that did not report: to set against `reported`.
+
+        `leaves` gives those forecasts where the row has none of its own, as for a quantile.
+        """
+        steps = self.lay(forecasts)
+        if self._absent.any():
+            nodes = self._absent.shape[2]
+            own = steps if leaves is None else self.lay(leaves)
+            steps[..., nodes:] -= self.board.hierarchy.uppers(np.where(self._absent, own[..., :nodes], 0))
+        return steps
+
+    @cached_property
+    def reported(self) -> Array:
+        """`actual`, with each sum taken over the meters that reported. Among many, some are always missing."""
+        if not self._absent.any():
+            return self.actual
+        nodes, uppers = self._absent.shape[2], self.board.hierarchy.uppers
+        values, reported = self.actual[..., :nodes], self.actual.copy()
+        some = uppers(np.isfinite(values).astype(np.float32)) > 0
+        reported[..., nodes:] = np.where(some, uppers(np.nan_to_num(values)), np.nan)
+        return reported
+
+    @cached_property
+    def _absent(self) -> Array:
+        """[origin, step, node]: meters in service with no value, at steps where others have one."""
+        missing = np.isnan(self.actual[..., : len(self.board.hierarchy.leaves)])
+        active = ~self.board.idle(self.target)[self.board.tested, None]
+        return self.board.metered(self.target) & missing & active & ~missing.all(axis=2, keepdims=True)
+
     def lay(self, forecasts: Array) -> Array:
         """One of a board's rows. Meters that are not in service get no forecast."""
         steps = forecasts[self.board.tested][np.arange(len(self.origins))[:, None], self.slots]

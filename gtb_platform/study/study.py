@@ -1,11 +1,11 @@
 """A study: data, targets, origin, windows, graph, models and their combination."""
 
 import re
-from datetime import date, time, timedelta
+from datetime import time, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from gtb_platform.errors import suggest
 from gtb_platform.study.audit import AuditSettings
@@ -14,7 +14,7 @@ from gtb_platform.study.combination import CombinationSettings
 from gtb_platform.study.daily import DailySettings
 from gtb_platform.study.data import DataSettings
 from gtb_platform.study.feeds import FeedSettings
-from gtb_platform.study.fields import ClockTime, Duration, Period
+from gtb_platform.study.fields import ClockTime, Day, Duration, Period
 from gtb_platform.study.graph import GraphSettings
 from gtb_platform.study.models import ModelSettings
 from gtb_platform.study.report import ReportSettings
@@ -25,6 +25,12 @@ from gtb_platform.windows import Length, Window, cover
 WeatherMode = Literal["observed", "forecast", "none"]
 
 _GRID_KINDS: dict[str, Kind] = {"load": "demand", "wind": "wind", "solar": "solar"}
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_\-]{0,59}", name):
+        raise ValueError("use up to 60 ASCII letters, digits, _ and -, as it names folders and assets.")
+    return name
 
 
 class WindowSettings(Settings):
@@ -63,12 +69,12 @@ class Derived(Settings):
 
 
 class Study(Settings):
-    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_\-]{0,59}$")]
+    name: Annotated[str, AfterValidator(_plain_name)]
     description: str = ""
     data: DataSettings
     test: Period
     """Local dates, both included."""
-    since: date | None = None
+    since: Day | None = None
     """Data before this local date is left out."""
     kinds: dict[str, Kind] = Field(default_factory=dict)
     """What each target is, which picks its checks and features. A table's targets are `meter` by default."""

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import torch_geometric.nn.conv
 from torch import Tensor, nn
+from torch_geometric.nn.conv import RGATConv
 
 from gtb_platform.errors import GtbError, ModelError, suggest
 from gtb_platform.models.neural.operators.catalogue import ALIASES, OPERATORS
@@ -121,6 +122,9 @@ def _build(
     arguments = constructor_arguments(cls, recipe, width, heads, graph, options)
     with without_extensions():
         conv = cls(**arguments)
+    if isinstance(conv, RGATConv):
+        # PyTorch Geometric leaves this uninitialised, so it may hold a NaN.
+        nn.init.constant_(conv.l2, 1 / conv.out_channels)
     operator = Operator(conv, graph, forward_inputs(cls, recipe, arguments), recipe.history)
     if fast and find_path(conv, options):
         operator.fast.extend(bind(conv, graph, lambda: operator.probe(width)))

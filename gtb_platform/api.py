@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ from gtb_platform.stages.board import Board
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.export import forecast_frames
 from gtb_platform.stages.final import FINAL
+from gtb_platform.stages.ingest import Part
 from gtb_platform.stages.outlook import outlook
 from gtb_platform.stages.starter import usual_test
 from gtb_platform.stages.sweep import all_tasks, sweep
@@ -67,9 +68,8 @@ def backtest(
         leaders, scores, intervals = (
             _like(frame, scoring.table(board, name)) for name in ("leaderboard", "scores", "intervals")
         )
-        read = [board.experiment.ingested(part).summary["notes"] for part in ("series", "weather")]
-        notes = tuple(dict.fromkeys([*read[0], *read[1], *scoring.notes(board)]))
-        return Backtest(leaders, scores, intervals, _like(frame, pl.concat(forecast_frames(board))), notes)
+        forecasts = _like(frame, pl.concat(forecast_frames(board)))
+        return Backtest(leaders, scores, intervals, forecasts, _notes(board))
 
 
 def forecast(
@@ -112,8 +112,11 @@ def _saved(frame: Frame, name: str, store: Store) -> Path:
     with tempfile.TemporaryDirectory(dir=store.home) as folder:
         draft = Path(folder) / f"{name}.parquet"
         as_polars(frame).write_parquet(draft)
-        kept = store.once("frames", f"{name}-{file_digest(draft)}", lambda to: draft.rename(to / draft.name))
-    return kept / draft.name
+
+        def keep(entry: Path) -> None:
+            draft.rename(entry / draft.name)
+
+        return store.once("frames", f"{name}-{file_digest(draft)}", keep) / draft.name
 
 
 def _experiment(given: Mapping[str, Any], store: Store) -> Experiment:
@@ -133,6 +136,11 @@ def _run(experiment: Experiment) -> Board:
     if board.fits and failed:
         warnings.warn("\n".join(f"Left out {out.task}: {out.error}" for out in failed[:10]), stacklevel=3)
     return board
+
+
+def _notes(board: Board) -> tuple[str, ...]:
+    read = [note for part in get_args(Part) for note in board.experiment.ingested(part).summary["notes"]]
+    return tuple(dict.fromkeys([*read, *scoring.notes(board)]))
 
 
 def _like(frame: Frame, result: pl.DataFrame) -> Frame:

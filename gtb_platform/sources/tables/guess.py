@@ -29,7 +29,7 @@ def guess(path: Path, given: DataSettings | None = None) -> dict[str, Any]:
     """
     settings = (given or DataSettings()).model_copy(update={"path": (path,)})
     largest = max(series_files(settings), key=lambda file: file.stat().st_size)
-    table = replace(read_table(largest, next(iter(settings.sheet), None)), block=given and "data")
+    table = replace(read_table(largest, next(iter(settings.sheet), None)), block="data" if given else None)
     if not len(table.frame):
         raise DataError(f"{table.name} has column names but no rows.")
     time = time_columns(table, settings)

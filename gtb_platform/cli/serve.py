@@ -20,15 +20,15 @@ def serve(
 ) -> None:
     """Show the models that serve. Pin the last day's to hold them, or an earlier day's to roll back."""
     from gtb_platform.cli.display import say
-    from gtb_platform.stages.daily import issues, serving, timing
+    from gtb_platform.stages.daily import issues, pinning, timing
 
     if pin is not None and release:
         raise GtbError("Give --pin or --release, not both.")
     _, line, _ = open_line(study, None, changes)
     if pin is not None:
-        serving.pin(line, timing.read_day(pin))
+        pinning.pin(line, timing.read_day(pin))
     elif release:
-        serving.release(line)
+        pinning.release(line)
     pinned, days = line.recall("pin"), issues.days(line)
     if not days:
         raise GtbError(f"{line.name} has no forecast yet. Run `gtb daily` first.")

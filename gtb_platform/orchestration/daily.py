@@ -11,7 +11,7 @@ from gtb_platform.orchestration.launch import execute, shared_instance
 from gtb_platform.orchestration.metadata import plain_failures
 from gtb_platform.orchestration.resources import ServicesResource
 from gtb_platform.orchestration.scope import Scope
-from gtb_platform.stages.daily import health, serving, timing
+from gtb_platform.stages.daily import health, pinning, timing
 from gtb_platform.stages.daily.issues import Issue
 from gtb_platform.stages.daily.issuing import issue_day
 from gtb_platform.stages.daily.line import Line
@@ -34,7 +34,8 @@ def definitions(
     """Without `days`, a partition for each day from the test period up to tomorrow."""
     study = scope.study
     if days:
-        first, stop, ahead = days[0], str(days[1] + timedelta(days=1)), 0
+        first, stop = days[0], str(days[1] + timedelta(days=1))
+        ahead = max((days[1] - date.today()).days + 3, 0)
     else:
         first, stop, ahead = min(study.test[0], timing.now().date() - timedelta(days=1)), None, 2
     partitions = dg.DailyPartitionsDefinition(
@@ -171,9 +172,9 @@ def _serve(scope: Scope) -> dg.JobDefinition:
         with plain_failures():
             line = Line.of(scope.open(), scope.variant)
             if config.pin:
-                serving.pin(line, timing.read_day(config.pin))
+                pinning.pin(line, timing.read_day(config.pin))
             else:
-                serving.release(line)
+                pinning.release(line)
 
     @dg.job(
         name=f"{scope.name}_serve",

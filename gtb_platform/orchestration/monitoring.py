@@ -10,7 +10,7 @@ import polars as pl
 from gtb_platform.errors import DataError
 from gtb_platform.orchestration.metadata import as_table, plain_failures
 from gtb_platform.orchestration.scope import Scope
-from gtb_platform.stages.daily import health, monitoring, page
+from gtb_platform.stages.daily import health, monitoring
 from gtb_platform.stages.daily.line import Line
 from gtb_platform.stages.daily.polling import current
 from gtb_platform.stages.final import FINAL
@@ -58,7 +58,9 @@ def monitor(scope: Scope) -> dg.AssetsDefinition:
             metadata[f"rolling RMSE of {row['target']}"] = dg.MetadataValue.float(row["rmse"])
             metadata[f"rolling coverage of {row['target']}"] = dg.MetadataValue.float(row["coverage_90"])
         try:
-            metadata["page"] = dg.MetadataValue.path(page.write_page(line, current(line, experiment)))
+            from gtb_platform.stages.daily.page import write_page
+
+            metadata["page"] = dg.MetadataValue.path(write_page(line, current(line, experiment)))
         except Exception as error:
             context.log.warning(f"The forecast is out, but its page is not. {type(error).__name__}: {error}")
         results = [

@@ -50,12 +50,6 @@ class DayBoard(Board):
     def stored(self, fit: Fit) -> Array:
         return next(forecasts for other, forecasts in self.members if other is fit)
 
-    def _load(self, fit: Fit) -> Array:
-        forecasts = self.with_sums(fit.target, self.stored(fit)[..., :-1])
-        own = self.stored(fit)[..., -1]
-        np.copyto(forecasts[..., -1], own, where=np.isfinite(own))
-        return forecasts
-
 
 def in_scratch(known: Experiment, folder: Path) -> Experiment:
     """The same data with a throwaway store: a day's working arrays are of no use the day after."""

@@ -70,6 +70,8 @@ def health(line: Line, study: Study, day: date | None = None) -> Health:
         first = next(other for other in issues.versions(line, issue.day) if other.version != issues.FALLBACK)
         if record["timing"] == first.record["timing"] == "late":
             problems["on_time"] = [f"The forecast for {day} went out late, at {first.issued_at:%F %R} UTC."]
+        if record["timing"] == "early" and timing.now() > timing.due(study, issue.day) + study.daily.deadline:
+            problems["on_time"] = [f"The forecast for {day} is still the one made ahead of its origin."]
         problems["sound"] = issue.reasons
         failed = [feed for feed in record["feeds"] if feed["error"] and feed["essential"]]
         problems["feeds"] = [f"The feed {feed['name']} failed: {feed['error']}" for feed in failed]

@@ -41,8 +41,8 @@ def issue_day(line: Line, experiment: Experiment, day: date, reissue: str = "") 
             known, origin = _known(line, experiment, day)
             snapshot = snapshots.take(line, known)
             pruning.note_use(line, known)
-        except DataError as error:
-            # Yesterday's data is all that is left. Later data would do for an earlier day, but hide the fault.
+        except Exception as error:
+            # Whatever broke, the last data that could be read is better than silence.
             before = [other for other in issues.days(line) if other < day][-1:]
             if not before:
                 raise

@@ -97,3 +97,9 @@ class Ledger:
                     loaded[step] = step.forecasts
                 result[index] = loaded[step][origin - step.first]
         return result
+
+
+def served(line: Line, known: Experiment, record: dict[str, Any]) -> list[tuple[Fit, Step]]:
+    """The step of each model behind an issue."""
+    models = [(fit, record["models"].get(fit.key)) for fit in known.fits]
+    return [(fit, Step.at(line.folder / "steps" / own["ledger"] / own["step"])) for fit, own in models if own]

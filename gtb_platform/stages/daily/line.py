@@ -1,10 +1,10 @@
 """Where a study's daily operation keeps its work."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
-
-from filelock import FileLock
 
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.store import Store, digest
@@ -44,9 +44,19 @@ class Line:
     def folder(self) -> Path:
         return self.store.path("daily", self.name)
 
-    def lock(self) -> FileLock:
-        """Runs of one line take turns, since each starts from the one before."""
-        return self.store.lock(f"daily-{self.name}")
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Runs of one line take turns, since each starts from the one before.
+
+        Whoever waits holds the gate, so that a backfill cannot take one day after another ahead of it.
+        """
+        turn = self.store.lock(f"daily-{self.name}")
+        with self.store.lock(f"daily-{self.name}.gate"):
+            turn.acquire()
+        try:
+            yield
+        finally:
+            turn.release()
 
     def note(self, name: str, content: Any) -> None:
         self.store.note(self.kind, name, content)

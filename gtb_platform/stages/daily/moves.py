@@ -116,7 +116,7 @@ def _walk(
 ) -> tuple[list[Model], Array]:
     fit, start = move.fit, int(known.origins(move.window)[0])
     if models is None and move.parent:
-        models = _state_after(line, known, fit, move.parent, move.action == "pinned")
+        models = state_after(line, known, fit, move.parent, move.action == "pinned")
     elif models is None and is_supplied(fit):
         models = fit_models(known, fit, start)
     elif models is None:
@@ -131,7 +131,7 @@ def _walk(
     return models, np.concatenate(parts)
 
 
-def _state_after(line: Line, known: Experiment, fit: Fit, step: Step, keep: bool) -> list[Model]:
+def state_after(line: Line, known: Experiment, fit: Fit, step: Step, keep: bool) -> list[Model]:
     """A state that is pruned or damaged is computed again, from the nearest one before it or a full fit."""
     lost: list[Step] = []
     ancestor: Step | None = step

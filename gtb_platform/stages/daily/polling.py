@@ -1,7 +1,7 @@
 """The first thing that a daily run does: ask the feeds, and note how they answered."""
 
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from gtb_platform.sources.services import Services
@@ -10,6 +10,8 @@ from gtb_platform.stages.daily.line import Line
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.feeds import refresh
 from gtb_platform.stages.feeds.polling import is_downloaded
+
+_SAME_RUN = timedelta(hours=1)
 
 
 def is_live(experiment: Experiment) -> bool:
@@ -33,9 +35,8 @@ def last_poll(line: Line, experiment: Experiment) -> tuple[datetime | None, list
 
 
 def current(line: Line, experiment: Experiment) -> Experiment:
-    """With all the outcomes that are in: as of the last poll, or the whole of the files."""
-    return (
-        experiment.as_of(last_poll(line, experiment)[0] or timing.now())
-        if is_live(experiment)
-        else experiment
-    )
+    """With all that is in: the whole of the files, or what has arrived. The steps of a run share one moment."""
+    if not is_live(experiment):
+        return experiment
+    polled, now = last_poll(line, experiment)[0], timing.now()
+    return experiment.as_of(polled if polled and now - polled < _SAME_RUN else now)

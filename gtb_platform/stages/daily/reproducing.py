@@ -15,10 +15,9 @@ from gtb_platform.stages.daily import issues, snapshots, timing
 from gtb_platform.stages.daily.composing import Composer
 from gtb_platform.stages.daily.conditions import Condition
 from gtb_platform.stages.daily.issues import Issue
-from gtb_platform.stages.daily.ledger import Ledger, Step
+from gtb_platform.stages.daily.ledger import Ledger, Step, served
 from gtb_platform.stages.daily.line import Line
 from gtb_platform.stages.daily.moves import remake
-from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.export import QUANTILES
 from gtb_platform.stages.plan import Fit
 from gtb_platform.stages.workers import run_all
@@ -48,24 +47,19 @@ def provenance(line: Line, issue: Issue) -> dict[str, Any]:
 def reproduce(line: Line, issue: Issue) -> Reproduction:
     """Every model forecasts the day again. Where its state was pruned, it is fitted and walked there first."""
     record = issue.record
-    with line.lock(), snapshots.restored(line, record["snapshot"]) as known:
+    with snapshots.restored(line, record["snapshot"]) as known:
         origin = timing.origin_of(known.data.clock, issue.day)
         composer, troubles = Composer(known, origin), [Condition(**found) for found in record["troubles"]]
         if issue.version == issues.FALLBACK:
             rows = composer.fallback(troubles).rows
         else:
             ledgers = {fit.key: Ledger.of(line, known, fit, record["round"]) for fit in known.fits}
-            today = _forecast_again(line, known, record["models"], origin)
+            today = _forecast_again(line, served(line, known, record), origin)
             rows = composer.compose(ledgers, troubles, record["since"], today).rows
     return Reproduction(rows, _difference(issue.rows, rows))
 
 
-def _forecast_again(line: Line, known: Experiment, models: dict[str, Any], origin: int) -> dict[str, Array]:
-    items = [
-        (fit, Step.at(line.folder / "steps" / model["ledger"] / model["step"]))
-        for fit in known.fits
-        if (model := models.get(fit.key))
-    ]
+def _forecast_again(line: Line, items: list[tuple[Fit, Step]], origin: int) -> dict[str, Array]:
     with TemporaryDirectory() as name:
         work = partial(_remake_into, line, Path(name))
         for (fit, _), error in run_all(work, items, lambda item: item[0].recipe.spec.runtime):

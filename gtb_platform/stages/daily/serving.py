@@ -1,18 +1,15 @@
-"""Which models serve: the test that a retrained one must pass, and the pin that holds or rolls back a set."""
+"""The test that a retrained model must pass before it serves."""
 
-from datetime import date
 from typing import Any
 
 import numpy as np
 
-from gtb_platform.errors import ModelError, StoreError
+from gtb_platform.errors import ModelError
 from gtb_platform.evaluation.metrics import mae
 from gtb_platform.models.baselines.persistence import Persistence
 from gtb_platform.models.options import PersistenceOptions
 from gtb_platform.models.protocol import Context, Model, walk
 from gtb_platform.panel import Array
-from gtb_platform.stages.daily import issues
-from gtb_platform.stages.daily.line import Line
 from gtb_platform.view import View
 
 RECENT = 7
@@ -56,18 +53,3 @@ def examine(
             f"and the limit {limit:.4g}."
         )
     return {"error": error, "limit": limit}
-
-
-def pin(line: Line, day: date) -> dict[str, Any]:
-    """From the next run on, the models of this day's forecast serve as they were, and learn nothing."""
-    issue = issues.find(line, day)
-    steps = {model["ledger"]: model["step"] for model in issue.record["models"].values()}
-    if not steps:
-        raise StoreError(f"No model served on {issue.day}, only the fallback. Pin another day.")
-    line.note("pin", {"day": issue.day, "steps": steps})
-    return line.recall("pin")
-
-
-def release(line: Line) -> None:
-    """Retraining goes on from the pinned models."""
-    line.note("pin", None)

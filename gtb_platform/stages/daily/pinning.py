@@ -1,0 +1,43 @@
+"""Holding the serving set, or rolling it back to that of an earlier day."""
+
+from datetime import date
+from functools import partial
+
+from gtb_platform.errors import ModelError, StoreError
+from gtb_platform.stages.daily import issues, snapshots
+from gtb_platform.stages.daily.ledger import Step, served
+from gtb_platform.stages.daily.line import Line
+from gtb_platform.stages.daily.moves import is_supplied, state_after
+from gtb_platform.stages.experiment import Experiment
+from gtb_platform.stages.plan import Fit
+from gtb_platform.stages.workers import run_all
+
+
+def pin(line: Line, day: date) -> None:
+    """From the next run on, the models of this day's forecast serve as they were, and learn nothing.
+
+    States that were pruned are computed again now, so that no morning has to wait for them.
+    """
+    issue, before = issues.find(line, day), line.recall("pin")
+    if not issue.record["models"]:
+        raise StoreError(f"No model served on {issue.day}, only the fallback. Pin another day.")
+    with snapshots.restored(line, issue.record["snapshot"]) as known:
+        items = [(fit, step) for fit, step in served(line, known, issue.record) if not is_supplied(fit)]
+        steps = {step.folder.parent.name: step.folder.name for _, step in items}
+        # Noted first, so that a run beside this one does not prune what is being restored.
+        line.note("pin", {"day": issue.day, "steps": steps})
+        lost = [(fit, step) for fit, step in items if not step.state(known, fit).exists()]
+        restore = partial(_restore, line, known)
+        for (fit, _), error in run_all(restore, lost, lambda item: item[0].recipe.spec.runtime):
+            if error:
+                line.note("pin", before)
+                raise ModelError(f"Nothing was pinned: {fit.key} of {issue.day} cannot be restored. {error}")
+
+
+def release(line: Line) -> None:
+    """Retraining goes on from the pinned models."""
+    line.note("pin", None)
+
+
+def _restore(line: Line, known: Experiment, item: tuple[Fit, Step]) -> None:
+    state_after(line, known, *item, keep=True)

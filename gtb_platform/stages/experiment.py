@@ -114,7 +114,19 @@ class Experiment:
         return rows is None or not rows["issued"].is_between(moment - LAPSE.item(), moment, "left").any()
 
     def origins(self, window: Window) -> Array:
-        return self.data.clock.origins(window.first, window.last)
+        """A test window that the calendar starts with next to no history behind it starts later."""
+        origins = self.data.clock.origins(window.first, window.last)
+        if window.first < self.study.test[0] <= window.last and len(origins) and origins[0] < self._ready:
+            tested = self.data.clock.origins(self.study.test[0], window.last)
+            first = tested[0] if len(tested) else origins[-1] + 1
+            return origins[origins >= max(min(self._ready, first), first - _LEAST_WARMUP_HISTORY)]
+        return origins
+
+    @cached_property
+    def _ready(self) -> int:
+        """The first origin with enough history for a fit that is not asked for."""
+        first = min(self.data.dataset(name).first_origin for name in self.study.data.variables)
+        return first + self.data.holdout + _LEAST_WARMUP_HISTORY
 
     def walked(self, window: Window) -> Array:
         """The window's origins. The first also replays its validation span, to start weights and intervals."""
@@ -134,13 +146,11 @@ class Experiment:
             raise DataError(f"{span}, and the test period has no forecast within it. Set `test` or --test.")
         if clock.issued(tested[:1])[0] > series.times[-1] + 2 * clock.seasons[1] * clock.step:
             raise DataError(f"{span}, which is too long before the test period. Set `test` or --test.")
-        ready = min(self.data.dataset(name).first_origin for name in self.study.data.variables)
-        ready += self.data.holdout + _LEAST_WARMUP_HISTORY
         return tuple(
             window
             for window in self.study.schedule
             if len(origins := self.origins(window))
-            and (origins[0] >= ready or window.last >= self.study.test[0])
+            and (origins[0] >= self._ready or window.last >= self.study.test[0])
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -48,16 +48,19 @@ def differencing(experiment: Experiment) -> pl.DataFrame:
     study, data, target = experiment.study, experiment.data, experiment.study.targets[0]
     for name in set(study.audit.models) - set(MODELS):
         raise StudyError(f"audit.models: '{name}' is not a cell or tde_gnn. {suggest(name, MODELS)}")
-    origins = experiment.origins(experiment.windows[-1])[-1:], data.clock.origins(*study.test)
-    end = data.clock.edge((origins[0] + 1) * data.clock.stride)[0]
-    levels = data.series.sound(target)[: int(data.series.rows_before(end))].astype(float)
+    origins = data.clock.origins(study.test[0], experiment.windows[-1].last)
+    split, end = data.series.rows_before(
+        data.clock.edge((origins[[0, -1]] + [0, 1]) * data.clock.stride)
+    ).tolist()
+    levels = data.series.sound(target)[:end].astype(float)
+    if split == end:
+        raise DataError("The data ends before the test period. Set `test`.")
     if levels.size > MOST_VALUES:
         raise DataError(
             f"The differencing experiment takes up to {MOST_VALUES:,} values, and the data has {levels.size:,}. "
             "Set `since` to leave out the earliest."
         )
-    split = int(data.series.rows_before(data.clock.edge(origins[1][:1] * data.clock.stride))[0])
-    links = graph(experiment, study.graph, target, int(origins[1][0]))
+    links = graph(experiment, study.graph, target, int(origins[0]))
     seeds, lags = range(study.seed, study.seed + study.audit.seeds), study.audit.window or _LAGS
     pieces = [
         (levels, split, links.edges, links.weights, lags, *case)

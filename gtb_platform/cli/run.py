@@ -143,10 +143,11 @@ def _print_leaders(leaders: "pl.DataFrame", title: str) -> None:
 def _print_notes(board: "Board") -> None:
     from gtb_platform.cli.display import say
     from gtb_platform.reports.quality import one_line, reading_notes
+    from gtb_platform.stages.explanation import explanations
     from gtb_platform.stages.report import summaries
     from gtb_platform.stages.scoring import notes, scoring
 
     read = summaries(board.experiment)
-    for note in (*notes(board), *reading_notes(read), one_line(read)):
+    for note in (*notes(board), *explanations(board).notes, *reading_notes(read), one_line(read)):
         say(note)
     say(f"Tables: {scoring(board)}")

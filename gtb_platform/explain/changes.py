@@ -187,27 +187,38 @@ def changed_views(dataset: Dataset, origins: Array, change: Change) -> Iterator[
         yield from (Changed(dataset, origin, batch) for origin in batch.origins.tolist())
 
 
-def fork(model: Model) -> Model:
-    """A cheap copy that shares the fitted arrays, and keeps to itself what a forecast makes a model remember."""
+def fork(model: Model, origin: int) -> Model:
+    """A cheap copy that shares the fitted arrays, and has forgotten any forecast that it kept of `origin`.
+
+    A model that corrects another keeps that one's forecasts, and would not make them again from changed inputs.
+    """
+
+    def own(value: Any) -> Any:
+        if isinstance(value, Baseline):
+            return Baseline(value.first, value.forecasts[: origin - value.first])
+        if isinstance(value, dict):
+            return {key: item for key, item in value.items() if key != origin}
+        return fork(value, origin) if isinstance(value, Model) else value
+
     twin = object.__new__(type(model))
-    for name, value in vars(model).items():
-        own = copy.copy(value) if isinstance(value, dict | list) else value
-        vars(twin)[name] = fork(value) if isinstance(value, Model) else own
+    vars(twin).update({name: own(value) for name, value in vars(model).items()})
     return twin
 
 
 def total(model: Model, view: View) -> Array:
     """[slot]: the forecast of all the nodes that have one. The model is left as it was."""
-    return np.nansum(walk(fork(model), [view], adapt=False)[0, :, : len(view.nodes)], axis=1, dtype=float)
+    return np.nansum(
+        walk(fork(model, view.origin), [view], adapt=False)[0, :, : len(view.nodes)], axis=1, dtype=float
+    )
 
 
 def poised(model: Model, dataset: Dataset, origins: Sequence[int]) -> dict[int, Model]:
     """The model about to forecast each of these ascending origins. It is itself moved on to the last.
 
-    A hybrid keeps its base's forecasts, so it must have reached the origin before, and no further.
+    A model may have to catch up through the origins between, which is done once here and not for every change.
     """
     found = {}
     for origin in origins:
         model.predict(View(dataset, origin - 1))
-        found[origin] = fork(model)
+        found[origin] = fork(model, origin)
     return found

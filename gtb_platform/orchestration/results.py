@@ -75,7 +75,8 @@ def _explanations(board: Board) -> dict[str, Any]:
 
 
 def _report(board: Board) -> dict[str, Any]:
-    path = report.report(board)
+    report.report(board)
+    path = report.kept_report(board)
     return {
         "report": dg.MetadataValue.url(path.as_uri()),
         "path": dg.MetadataValue.path(path),

@@ -45,7 +45,8 @@ def benchmark(scores: pl.DataFrame) -> list[Block]:
     }
     return [
         Text(
-            "Pooled over the nodes, with missing values masked, as papers on this benchmark give them. The sections below score the total."
+            "Pooled over the nodes, with missing values masked, as papers on this benchmark give them. "
+            "The sections below score the total."
         ),
         Choice("Scores", options),
     ]

@@ -135,8 +135,8 @@ def peaks(results: Results) -> list[Block]:
         "days": "Days",
     }
     size, minutes = (found[FINAL][name].to_numpy() for name in ("size", "minutes"))
-    hours, counts = np.unique(np.clip(np.fix(minutes / 30), -5, 5) / 2, return_counts=True)
-    labels = [f"{hour:+g}{' or more' * (abs(hour) > 2)}" if hour else "0" for hour in hours.tolist()]
+    counts = np.bincount(np.clip(np.fix(minutes / 30), -4, 4).astype(int) + 4, minlength=9)
+    labels = ["≤ -2", "-1.5", "-1", "-0.5", "0", "+0.5", "+1", "+1.5", "≥ +2"]
     return [
         charts.histogram("Size of the total's daily peak: final less actual", size, results.unit, "days"),
         charts.columns("Time of the peak: hours that final is late", labels, {"days": counts}, "days"),

@@ -15,8 +15,8 @@ _MOST_CURVES = 6
 _MOST_BARS = 10
 _MOST_EDGES = 150
 _METHODS = {
-    "attention": ("Attention", "times uniform"),
-    "occlusion": ("Change in a node's forecast without the edge", "% of its level"),
+    "attention": ("Attention", "times uniform attention"),
+    "occlusion": ("Occlusion", "change without it, % of the node's level"),
 }
 _STABILITY = {
     "method": "Method",
@@ -64,7 +64,7 @@ def _effects(model: str, frames: Frames, unit: str) -> list[Block]:
     leading = ranked.head(_MOST_BARS)
     spread = f"root mean square effect, {unit}".removesuffix(", ")
     blocks += [
-        _shares("By group", frames["groups"], spread),
+        _shares("By group, where features may cancel", frames["groups"], spread),
         charts.bars(
             "By feature, the largest", leading["feature"].to_list(), leading["importance"].to_numpy(), spread
         ),

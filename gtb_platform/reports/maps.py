@@ -21,7 +21,7 @@ MAX_OUTLINE_BYTES = 20 << 20
 _MOST_POINTS = 20_000
 _MOST_LABELS = 24
 _MOST_UNLINKED = 600
-_SHADES = ("#b9d3ec", "#86b2dc", "#4f8cc9", "#1f66b3", "#0b3a70")
+_SHADES = ("#94bce4", "#6aa1d6", "#4384c5", "#1f66b3", "#0b3a70")
 _WARM = [[0, "#fde8b8"], [0.5, "#ee8a2b"], [1, "#8f1d14"]]
 
 
@@ -146,7 +146,7 @@ class Atlas:
             "text": [plain(name) for name in self.names],
             "mode": "markers+text" if few else "markers",
             "textposition": "top center",
-            "textfont": {"size": 10},
+            "textfont": {"size": 10, "shadow": "0 0 2px white, 0 0 2px white, 0 0 3px white"},
             "cliponaxis": False,
             "hoverinfo": "text",
             "marker": {"size": diameter, "line": {"width": 0.5 * few, "color": "#566372"}} | colours,
@@ -180,7 +180,7 @@ def _layout(nodes: int, ends: Array) -> Array:
     Repeated averaging over neighbours draws linked nodes together, at a cost linear in the edges.
     """
     side = int(np.ceil(np.sqrt(nodes)))
-    place = np.column_stack(np.divmod(np.arange(nodes), side)).astype(float)
+    place = cells = np.column_stack(np.divmod(np.arange(nodes), side)).astype(float)
     if ends.size:
         links = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), (nodes, nodes))
         links = (links + links.T + sparse.eye_array(nodes)).tocsr()
@@ -193,5 +193,15 @@ def _layout(nodes: int, ends: Array) -> Array:
             np.arctan2(*(place - place.mean(axis=0)).T).argsort().argsort() if ends.size else np.arange(nodes)
         )
         return np.column_stack([np.sin(2 * np.pi * turn / nodes), np.cos(2 * np.pi * turn / nodes)])
-    row = place[:, 0].argsort(kind="stable").argsort() // side
-    return np.column_stack([np.lexsort((place[:, 1], row)).argsort() % side, -row]).astype(float)
+    return (_spread(place, cells) if ends.size else cells)[:, ::-1] * [1, -1]
+
+
+def _spread(points: Array, cells: Array) -> Array:
+    """A cell for each point, by halving both sets again and again across the cells' longer side."""
+    if len(points) == 1:
+        return cells
+    axis, taken = np.ptp(cells, axis=0).argmax(), np.empty_like(cells)
+    halves = (np.array_split(np.lexsort((part[:, 1 - axis], part[:, axis])), 2) for part in (points, cells))
+    for some, room in zip(*halves, strict=True):
+        taken[some] = _spread(points[some], cells[room])
+    return taken

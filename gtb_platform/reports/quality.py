@@ -11,12 +11,20 @@ Summaries = Mapping[str, Mapping[str, Any]]
 """By part of the data, as ingestion stores them: `files`, `notes`, `version`, and `checks` by name."""
 
 
+def _checks(summaries: Summaries) -> list[dict[str, Any]]:
+    """Those that had something to measure."""
+    return [
+        check | {"part": part, "name": name.replace("_", " ")}
+        for part, summary in summaries.items()
+        for name, check in summary["checks"].items()
+        if not check["summary"].startswith("Does not apply")
+    ]
+
+
 def one_line(summaries: Summaries) -> str:
-    checks = [(part, check) for part, summary in summaries.items() for check in summary["checks"].values()]
+    checks = _checks(summaries)
     failed = [
-        f"{part} {check['name'].replace('_', ' ')} ({check['count']:,})"
-        for part, check in checks
-        if not check["passed"]
+        f"{check['part']} {check['name']} ({check['count']:,})" for check in checks if not check["passed"]
     ]
     line = f"Data quality: {len(checks) - len(failed)} of {len(checks)} checks pass."
     return f"{line} Values at fault: {', '.join(failed)}." if failed else line
@@ -30,16 +38,12 @@ def reading_notes(summaries: Summaries) -> list[str]:
 
 
 def findings(summaries: Summaries) -> list[Block]:
-    checks = [
-        check | {"part": part} for part, summary in summaries.items() for check in summary["checks"].values()
-    ]
+    checks = _checks(summaries)
     verdicts = pl.DataFrame(
-        {name: check[name] for name in ("part", "passed", "count", "summary")}
-        | {"name": check["name"].replace("_", " ")}
-        for check in checks
+        {name: value for name, value in check.items() if name != "findings"} for check in checks
     )
     found = [
-        {"name": check["name"].replace("_", " "), "count": finding["count"], "message": finding["message"]}
+        {"name": check["name"], "count": finding["count"], "message": finding["message"]}
         for check in checks
         for finding in check["findings"]
     ]

@@ -17,7 +17,7 @@ _MOST_DRAWN = 20
 _COLUMNS = {
     "model": "Model",
     "rmse": "RMSE",
-    "rmse_error": "± s.e.",
+    "rmse_error": "±\N{NO-BREAK SPACE}s.e.",
     "in_confidence_set": "Among the best",
     "p_against_final": "p against final",
     "mae": "MAE",
@@ -29,7 +29,7 @@ _COLUMNS = {
     "inputs": "Inputs",
     "updates": "Updates",
     "parameters": "Parameters",
-    "fit_seconds": "Fit, CPU s",
+    "fit_seconds": "Fit, CPU\N{NO-BREAK SPACE}s",
 }
 ABLATION = {
     "model": "Model",
@@ -92,9 +92,12 @@ def verdict(leaders: pl.DataFrame, origins: int) -> str:
     kept = singles.filter("in_confidence_set")["model"]
     if len(singles) < 2:
         return first
-    if len(kept) < 2:
-        held = f"only {kept[0]}" if len(kept) else "none"
-        return f"{first} Of the {len(singles)} single models, {held} is in the 90% confidence set."
+    if kept.is_empty():
+        return (
+            f"{first} The 90% confidence set holds only blends, and none of the {len(singles)} single models."
+        )
+    if len(kept) == 1:
+        return f"{first} Of the {len(singles)} single models, only {kept[0]} is in the 90% confidence set."
     return f"{first} No single model wins: {len(kept)} of the {len(singles)} are in the 90% confidence set."
 
 
@@ -124,7 +127,10 @@ def headline(results: Results) -> list[Block]:
     covered = results.tables["intervals"].filter(pl.col("node") == TOTAL)["coverage_90"][0]
     if covered is not None:
         cards.append(("Inside the 90% band", f"{covered:.1f}%", f"of {final['points']:,} points"))
-    return [Cards(cards), Text(verdict(leaders, results.origins), "verdict")]
+    meaning = (
+        "final is the study's own forecast: its models blended by their past errors, and made to add up."
+    )
+    return [Cards(cards), Text(verdict(leaders, results.origins), "verdict"), Text(meaning)]
 
 
 def overview(everything: Sequence[Results]) -> list[Block]:

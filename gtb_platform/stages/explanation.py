@@ -79,11 +79,15 @@ def explain(board: Board) -> Explanations:
     ]
     limit = 120 + 10 * experiment.study.report.explain_seconds
     work = partial(_explain, experiment)
-    for job, error in run_all(work, pending, lambda job: job.task.fit.recipe.spec.runtime, limit, store):
-        if error:
-            reason = str(error) if isinstance(error, GtbError) else f"{type(error).__name__}: {error}"
+    try:
+        ended = list(run_all(work, pending, lambda job: job.task.fit.recipe.spec.runtime, limit, store))
+    except GtbError as error:
+        ended = [(job, error) for job in pending]
+    for job, failure in ended:
+        if failure:
+            reason = str(failure) if isinstance(failure, GtbError) else f"{type(failure).__name__}: {failure}"
             store.note(
-                "failures", _key(experiment, job), {"reason": reason, "trace": str(error.__cause__ or "")}
+                "failures", _key(experiment, job), {"reason": reason, "trace": str(failure.__cause__ or "")}
             )
     return explanations(board)
 

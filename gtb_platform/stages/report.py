@@ -2,11 +2,12 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from gtb_platform.errors import DataError, GtbError
+from gtb_platform.errors import DataError
 from gtb_platform.reports import audit, daily, errors, explanations, published, quality, ranking
 from gtb_platform.reports.maps import Atlas
 from gtb_platform.reports.page import ASSETS, Block, Choice, Page, Section, Table, Text
@@ -19,8 +20,8 @@ from gtb_platform.stages.scoring import notes
 from gtb_platform.store import code_version, digest, file_digest, replacing
 from gtb_platform.study.study import Study
 
-_SERIES_BYTES = 5_500_000
-"""For the zoomable series of all targets. With the charting library and the rest, a report is under 10 MB."""
+MOST_BYTES = 9_500_000
+"""The zoomable series get what the rest of the page leaves of this."""
 _WEATHER = {
     "observed": "observed (the real weather ahead: an optimistic bound)",
     "forecast": "forecast (as issued before each origin)",
@@ -29,21 +30,24 @@ _WEATHER = {
 
 
 def report(board: Board) -> Path:
-    """`reports/<study>/index.html`, which is a copy of the file that these results keep for good."""
-    experiment, explained = board.experiment, explanation.explanations(board)
-    study, folder = experiment.study, experiment.store.home / "reports" / experiment.study.name
-    kept, index = (
-        folder / f"{study.test[0]}_{study.test[1]}_{_key(board, explained)[:12]}.html",
-        folder / "index.html",
-    )
-    with experiment.store.lock(f"report-{study.name}"):
-        if not kept.exists():
-            with replacing(kept) as draft:
-                draft.write_text(_page(board, explained).html(), encoding="utf-8")
-        if not index.exists() or file_digest(index) != file_digest(kept):
-            with replacing(index) as draft:
-                shutil.copyfile(kept, draft)
+    """`reports/<study>/index.html`: a copy of `kept_report`, until another run's takes its place."""
+    kept = kept_report(board)
+    index = kept.with_name("index.html")
+    if not index.exists() or file_digest(index) != file_digest(kept):
+        with replacing(index) as draft:
+            shutil.copyfile(kept, draft)
     return index
+
+
+def kept_report(board: Board) -> Path:
+    """The report of these results, under a name that no other results have."""
+    study, explained = board.experiment.study, explanation.explanations(board)
+    name = f"{study.test[0]}_{study.test[1]}_{_key(board, explained)[:12]}.html"
+    kept = board.experiment.store.home / "reports" / study.name / name
+    if not kept.exists():
+        with replacing(kept) as draft:
+            draft.write_text(_page(board, explained).html(), encoding="utf-8")
+    return kept
 
 
 def daily_page(
@@ -122,7 +126,7 @@ def _page(board: Board, explained: explanation.Explanations) -> Page:
         outline, remarks = None, [*remarks, str(error)]
     try:
         audited = diagnosis(experiment)
-    except GtbError as error:
+    except Exception as error:  # Whatever stops the audit, the scores still deserve their page.
         audited, remarks = {}, [*remarks, f"The data is not audited. {error}"]
     sections = [
         Section("Benchmark scores", audit.benchmark(benchmark_scores(board))),
@@ -136,9 +140,16 @@ def _page(board: Board, explained: explanation.Explanations) -> Page:
         Section("Notes", [Text(remark, "plain") for remark in remarks]),
         Section("Data quality", quality.findings(summaries(experiment))),
     ]
-    return Page(
+    page = Page(
         study.name, study.description, _facts(board, everything[0]), sections, study.synthetic, outline
     )
+    room = (MOST_BYTES - len(page.html().encode())) // len(everything)
+    series = {results.target: errors.forecasts(results, room) for results in everything}
+    filled = [
+        replace(part, blocks=series[part.target]) if part.target and part.title == "Forecast" else part
+        for part in sections
+    ]
+    return replace(page, sections=filled)
 
 
 def _facts(board: Board, results: Results) -> list[tuple[str, str]]:
@@ -167,14 +178,12 @@ def _sections(board: Board, results: Results, explained: dict[str, explanation.F
     if board.left_out:
         headline.append(Text(f"{len(board.left_out):,} fits are left out: see the notes.", "warning"))
     beside = published.comparison(study.report, results.target, results.tables)
-    caption = published.caption(study.report, study.test)
+    caption = Text(published.caption(study.report, study.test), "verdict")
     parts = {
         "Summary": headline,
-        "Forecast": errors.forecasts(results, _SERIES_BYTES // len(board.targets)),
+        "Forecast": [],
         "Leaderboard": ranking.leaderboard(results),
-        "Published figures": [Text(caption, "verdict"), Table(beside, published.COLUMNS)]
-        if len(beside)
-        else [],
+        "Published figures": [caption, Table(beside, published.COLUMNS)] if len(beside) else [],
         "Daily peak": errors.peaks(results),
         "Weights": errors.weights(results),
         "Errors": errors.breakdown(results),

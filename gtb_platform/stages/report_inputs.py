@@ -3,7 +3,6 @@
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from gtb_platform.clock import to_local
@@ -22,7 +21,7 @@ from gtb_platform.stages.steps import Steps
 from gtb_platform.store import read_json
 from gtb_platform.study.study import Study
 
-NEVER_ADAPT = ("naive", "supplied", "trees", "window", "pretrained", "pretrained with covariates")
+NEVER_ADAPT = ("naive", "supplied", "trees", "ARIMA-X", "window", "pretrained", "pretrained with covariates")
 """Families whose models learn nothing between fits, whatever `adapt` says."""
 _PAST_ALONE = ("window", "pretrained")
 _MOST_SERIES = 60
@@ -58,8 +57,9 @@ def results(board: Board, target: str) -> Results:
     columns = [names.index(name) for name in shown]
     rows, bands = all_rows(board, target), final_quantiles(board, target)
     parts = [
-        steps.actual[..., columns],
-        *(steps.lay(part)[..., columns] for part in (rows[FINAL], bands[0], bands[-1])),
+        steps.reported[..., columns],
+        steps.scored(rows[FINAL])[..., columns],
+        *(steps.scored(bands[level], bands[len(bands) // 2])[..., columns] for level in (0, -1)),
     ]
     weights = {}
     if board.fits_of(target) and target not in board.experiment.study.derived:
@@ -70,7 +70,6 @@ def results(board: Board, target: str) -> Results:
                 strict=True,
             )
         )
-    origin = np.nonzero(first)[0] + board.tested.start
     return Results(
         target,
         unit(board.experiment.study),
@@ -78,7 +77,7 @@ def results(board: Board, target: str) -> Results:
         found,
         to_local(steps.times[first], clock.timezone),
         {name: Series(*(part[first, index] for part in parts)) for index, name in enumerate(shown)},
-        {name: values[origin, steps.slots[first], -1] for name, values in rows.items()},
+        {name: steps.scored(values)[first, -1] for name, values in rows.items()},
         board.hierarchy.leaves,
         to_local(clock.issued(board.origins), clock.timezone),
         weights,

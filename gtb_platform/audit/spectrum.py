@@ -63,7 +63,7 @@ def seasons(deviations: Array, power: Array, calendar: Mapping[str, float]) -> l
             continue
         lobe = np.arange(peak - 1, min(peak + 2, len(mean)))
         cycles = float(np.average(lobe, weights=mean[lobe]))
-        own = [known for known in named if abs(known - cycles) < 0.75 and known >= _LEAST_CYCLES - 0.5]
+        own = [known for known in named if _is_near(cycles, known) and known >= _LEAST_CYCLES - 0.5]
         # The shortest cycle first: half a day is a harmonic of the day before it is one of the week.
         bases = sorted({*found, *(known for known in named if known >= _LEAST_CYCLES)}, reverse=True)
         parents = [base for base in bases if _is_harmonic(cycles, base, base in found)]
@@ -107,4 +107,9 @@ def _stands_out(mean: Array, peak: int) -> bool:
 def _is_harmonic(cycles: float, base: float, seen: bool) -> bool:
     """A calendar cycle can show by its first harmonics alone, as two rush hours a day do."""
     order = round(cycles / base)
-    return 2 <= order <= (12 if seen else 3) and abs(cycles - order * base) < 0.75
+    return 2 <= order <= (12 if seen else 3) and _is_near(cycles / order, base, order)
+
+
+def _is_near(cycles: float, base: float, order: int = 1) -> bool:
+    """Within a bin, or within the side bands of a cycle whose size changes with the seasons."""
+    return abs(cycles - base) < max(0.75 / order, 0.01 * base)

@@ -82,6 +82,8 @@ def _neighbours(found: Diagnosis, step: np.timedelta64) -> str:
         f"{duration(found['lead'], step)} ahead (5-95% of nodes: {gain['low']:.1%} to {gain['high']:.1%}). "
         f"The plain mean of all other nodes saves {control:.1%}. "
     )
-    text += next(advice for limit, advice in _WORTH if gain["median"] < limit)
-    common = control >= max(gain["median"], _WORTH[0][0])
-    return text + " That mean does as well, so what helps is a common signal and not these links." * common
+    if control >= max(gain["median"], _WORTH[0][0]):
+        return (
+            text + "What helps is a common signal, not these links: try that mean as an input before a graph."
+        )
+    return text + next(advice for limit, advice in _WORTH if gain["median"] < limit)

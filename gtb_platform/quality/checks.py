@@ -149,7 +149,7 @@ def check(reading: Reading, kinds: Mapping[str, str]) -> Checked:
     """Runs every check on the variables in `kinds`, and flags the faulty values.
 
     A kind is `demand` (the load of many users, always positive), `meter` (any other series), `wind`,
-    `solar`, `weather` or `benchmark` (taken as published).
+    `solar`, `weather`, `covariate` (weather in any unit) or `benchmark` (taken as published).
 
     Flags depend on no later row than they state, so checking once and cutting at an
     origin equals checking what was there at that origin.
@@ -165,7 +165,7 @@ def check(reading: Reading, kinds: Mapping[str, str]) -> Checked:
     evidence["schema"] = _schema(reading, kinds)
     evidence["duplicates"] = _duplicates(reading, kinds)
     evidence["national_total"] = _national_total(reading, present)
-    if weather := [name for name in present if kinds[name] == "weather"]:
+    if weather := [name for name in present if kinds[name] in ("weather", "covariate")]:
         _weather_completeness(evidence["completeness"], panel, weather)
     flags = {name: np.zeros(panel.values[name].shape, np.int16) for name in kinds if name in panel.values}
     width = max(CHUNK_CELLS // max(len(panel), 1), 1)

@@ -1,8 +1,8 @@
 """Which values are faulty, for each kind of series. Flags follow `Panel.flags`: rows needed to tell."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,6 +18,16 @@ WEATHER_RANGES = {
     "pressure": (870, 1090),
     "cloud_cover": (0, 1),
 }
+ANY_UNIT_RANGES = {
+    "temperature": (-90, 340),
+    "humidity": (0, 101),
+    "wind_speed": (0, 420),
+    "wind_direction": (0, 360),
+    "wind_gust": (0, 420),
+    "pressure": (0, 110_000),
+    "cloud_cover": (0, 101),
+}
+"""For a user's table, which may be in Fahrenheit or kelvin, km/h, Pa or percent."""
 RESTLESS_WEATHER = ("temperature", "pressure")
 """The others really do stay put: fog, calm, a clear sky."""
 
@@ -174,8 +184,8 @@ def _meter_spikes(series: Series, values: Array) -> Array:
     return spikes(values, np.where(_steady(series), 5 * series.past.move, absurd))
 
 
-def _weather_range(series: Series) -> Array:
-    low, high = WEATHER_RANGES.get(series.variable, (-np.inf, np.inf))
+def _weather_range(ranges: Mapping[str, tuple[float, float]], series: Series) -> Array:
+    low, high = ranges.get(series.variable, (-np.inf, np.inf))
     return (series.values < low) | (series.values > high)
 
 
@@ -191,7 +201,8 @@ RULES = {
     "meter": Rules(_meter_range, _meter_stuck, _meter_spikes),
     "wind": Rules(_output_range, _output_stuck, _output_spikes),
     "solar": Rules(_solar_range, _output_stuck, _output_spikes),
-    "weather": Rules(_weather_range, _weather_stuck, None),
+    "weather": Rules(partial(_weather_range, WEATHER_RANGES), _weather_stuck, None),
+    "covariate": Rules(partial(_weather_range, ANY_UNIT_RANGES), _weather_stuck, None),
 }
 
 

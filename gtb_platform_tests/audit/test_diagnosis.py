@@ -84,3 +84,8 @@ def test_the_simulation_follows_its_transition_matrix():
     runs = np.stack([heterogeneity.simulate(random, transition) for _ in range(20)])
     before, after = (part.reshape(-1, 10) for part in (runs[:, :-1], runs[:, 1:]))
     np.testing.assert_allclose(np.linalg.lstsq(before, after)[0].T, transition, atol=0.04)
+
+
+def test_a_cycle_whose_size_drifts_is_one_cycle():
+    values = noise(24_000, nodes=2) + (2 + wave(24_000, 4800)) * wave(24_000, 24)
+    assert [season["name"] for season in audited(values, edges=np.empty((2, 0), int))["seasons"]] == ["daily"]

@@ -164,3 +164,10 @@ def test_real_household_meters_are_left_alone(shared):
     step = np.timedelta64(15, "m")
     panel = Panel(np.datetime64("2018-10-29T00:00"), step, tuple(table.columns), {"x": table.to_numpy()})
     assert not flags(panel, "meter").any()
+
+
+def test_a_users_temperature_may_be_in_any_unit():
+    values = np.array([[95.0], [300.0], [-999.0]], np.float32)
+    panel = Panel(np.datetime64(0, "s"), np.timedelta64(3600, "s"), ("site",), {"temperature": values})
+    faults = find_faults(Series(panel, "temperature", slice(None)), "covariate")
+    assert faults["ranges"].ravel().tolist() == [0, 0, 1]

@@ -34,6 +34,9 @@ def ingestion(scope: Scope, part: Part) -> dg.AssetsDefinition:
     # Descriptions are Markdown, in which a user's names stay text only as code.
     listed = ", ".join(f"`{' '.join(name.replace('`', ' ').split())}`" for name in names)
     description = _DESCRIPTIONS[part].format(names=listed) if names else _NO_WEATHER
+    description += " Faults are planted in it, for the checks to find." * (
+        scope.study.synthetic and bool(names)
+    )
     checks = {name: text for name, text in CHECKS.items() if part == "series" or name != "national_total"}
     checks = checks | {"usable": _USABLE} if part == "series" else checks if names else {}
 

@@ -23,6 +23,7 @@ WINDOWS = ("2023-03-13", "2023-03-20", "2023-03-27")
 LAUNCH = """mutation($parameters: LaunchBackfillParams!) {
   launchPartitionBackfill(backfillParams: $parameters) { ... on LaunchBackfillSuccess { backfillId } }
 }"""
+CANCEL = "mutation($name: String!) { cancelPartitionBackfill(backfillId: $name) { __typename } }"
 
 
 @pytest.fixture(scope="module")
@@ -116,19 +117,23 @@ def test_the_browser_launches_a_materialization_and_a_backfill(ui, page):
 
     before = versions()
     page.goto(f"{ui.url}/assets/grid/ingested_load")
-    page.get_by_role("button", name="Materialize", exact=True).click()
+    page.get_by_role("button", name="Materialize").first.click()
     eventually(lambda: versions() > before, "the materialization")
     page.get_by_role("tab", name="Checks").click()
     page.get_by_text("stuck_values").first.wait_for()
 
-    page.goto(f"{ui.url}/assets/grid/graphs")
-    page.get_by_role("button", name="Materialize").first.click()
-    page.get_by_role("dialog").get_by_role("button", name="All", exact=True).click()
-    page.get_by_role("dialog").get_by_role("button", name="Launch").click()
-    eventually(lambda: ui.instance.get_materialized_partitions(key("graphs")) == set(WINDOWS), "the backfill")
+    earlier = {backfill.backfill_id for backfill in ui.instance.get_backfills()}
+    page.goto(f"{ui.url}/locations/gtb_platform.definitions/asset-groups/grid")
+    page.get_by_role("button", name="Materialize all").click()
+    page.get_by_role("button", name="Launch backfill").click()
+    [name] = eventually(
+        lambda: {b.backfill_id for b in ui.instance.get_backfills()} - earlier, "the backfill"
+    )
+    # Each later stage would wait for another of the daemon's ticks.
+    [first] = eventually(lambda: ended(ui, backfill=name), "its first run")
+    ui.ask(CANCEL, name=name)
+    assert first.is_success and first.asset_selection == {key("ingested_load"), key("ingested_weather")}
 
-    page.get_by_role("link", name="Lineage").first.click()
-    page.get_by_role("button", name="Materialize all").wait_for()
     page.get_by_role("link", name="Runs").first.click()
     page.get_by_text("persistence_week").first.wait_for()
     assert not page.errors

@@ -45,7 +45,7 @@ def late_series(board: Board) -> Iterator[Condition]:
         if stale.any() and stale.sum() >= _STALE_SHARE * active.sum():
             names, hours = np.array(data.series.nodes)[stale], float(lag[stale].max() / HOUR)
             where = "every node" if stale.sum() == active.sum() else ", ".join(names[:5])
-            where += f" and {len(names) - 5} more" * (5 < len(names) < active.sum())
+            where += f" and {len(names) - 5} more" * bool(5 < len(names) < active.sum())
             steps = float(np.mean(lag[active] / max(DAY, data.clock.step)))
             reason = f"The last {hours:g} h of {target} that should be known are missing at {where}."
             yield Condition(reason, max(steps / (steps + 2), MILD), target)

@@ -160,5 +160,6 @@ def _examine(known: Experiment, move: Move, model: Model, forecasts: Array) -> d
     cells = ..., slice(view.clock.width), slice(-1, None) if fit.level == "total" else slice(-1)
     before = None
     if move.action == "refit" or move.adapt:
-        before = move.ledger.forecasts(view.finished[-serving.RECENT :], forecasts.shape[1:])[cells]
+        earlier = Ledger(move.ledger.folder, move.ledger.round - 1)
+        before = earlier.forecasts(view.finished[-serving.RECENT :], forecasts.shape[1:])[cells]
     return serving.examine(model, view, forecasts[-1][cells], before, known.study.daily.tolerance)

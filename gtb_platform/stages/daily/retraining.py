@@ -16,6 +16,8 @@ from gtb_platform.windows import Length, Window, cover
 
 _LEAST_HISTORY = 14
 """Origins before a window's fit."""
+_LAST_RESORT_SECONDS = 60
+"""What yesterday's models get to forecast in, even when the deadline is spent."""
 
 
 def retrain(run: Round, oldest: int, again: bool) -> dict[str, str]:
@@ -37,7 +39,9 @@ def retrain(run: Round, oldest: int, again: bool) -> dict[str, str]:
     while pending:
         moves, pending, retreats = pending, [], []
         left = max(end - time.monotonic(), 0)
-        for options, error in run_all(partial(_first, run), moves, _runtime, left / 2):
+        last_resort = all(options[0].trouble and len(options) == 1 for options in moves)
+        seconds = max(left / 2, _LAST_RESORT_SECONDS * last_resort)
+        for options, error in run_all(partial(_first, run), moves, _runtime, seconds):
             move, started = options[0], marker(options[0]).exists()
             marker(move).unlink(missing_ok=True)
             if error is None:
@@ -48,7 +52,9 @@ def retrain(run: Round, oldest: int, again: bool) -> dict[str, str]:
             failed.add(move.fit.key)
             trouble = move.trouble or _explain(move, error)
             if len(options) > 1:
-                retreats.append([replace(option, trouble=trouble) for option in options[1:]])
+                # After a hang there is no time to try learning in another way.
+                rest = options[-1:] if isinstance(error, TimeoutError) else options[1:]
+                retreats.append([replace(option, trouble=trouble) for option in rest])
             elif move.last == run.origin:
                 failures[move.fit.key] = trouble
         pending += retreats

@@ -26,7 +26,7 @@ def examine(
     """The measures of a model that may serve, or a `ModelError` that says why it may not.
 
     `forecast` [slot, node] is its own for the view's origin. `before` holds what its predecessor forecast at
-    the `RECENT` origins; None for a model that was not retrained, of which only the forecast is judged.
+    the `RECENT` origins; without any, as when nothing was retrained, only the forecast is judged.
     """
     recent, everywhere = view.finished[-RECENT:], (0, 1, 2)
     if np.isinf(forecast).any() or np.isnan(forecast).all():
@@ -42,11 +42,11 @@ def examine(
             f"it failed the serving test: its forecast is {distance:.4g} from persistence, on average, "
             f"for a level of {level:.4g}."
         )
-    if before is None or np.isnan(reference):
+    usual = np.nan if before is None else float(mae(before, actual, everywhere))
+    if np.isnan(usual + reference):
         return {}
     error = float(mae(walk(model, views, adapt=False), actual, everywhere))
-    usual = float(mae(before, actual, everywhere))
-    limit = max(tolerance * (reference if np.isnan(usual) else usual), reference, _NEGLIGIBLE * level)
+    limit = max(tolerance * usual, reference, _NEGLIGIBLE * level)
     if error > limit > 0:
         raise ModelError(
             f"it failed the serving test: its mean error over the last {len(recent)} origins is {error:.4g}, "

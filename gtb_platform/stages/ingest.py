@@ -96,7 +96,10 @@ def ingest(
     cut: datetime | None = None,
 ) -> Ingested:
     """With `moment`, of the archive only what had arrived; with `cut`, of files only earlier stamps."""
-    kinds = {name: quality_kind(study, name) for name in study.data.variables}
+    targets = {name: quality_kind(study, name) for name in study.data.variables}
+    # A user's weather may be in any unit, so SYNOP's ranges must not mask it.
+    weather = "covariate" if study.data.source == "table" else "weather"
+    kinds = targets if part == "series" else weather
     read: Callable[[], tuple[Reading | None, dict[str, Any]]]
     if study.data.source == "france":
         french = FrenchData(study, store, part, folders, moment, cut)
@@ -111,7 +114,7 @@ def ingest(
     key = digest(
         part,
         identity,
-        kinds if part == "series" else None,
+        kinds,
         sorted((path.name, content) for path, content in sources.items()),
         code_version("panel", "sources", "quality", "features/stations", "stages/ingest", "stages/feeds"),
     )
@@ -119,7 +122,7 @@ def ingest(
     def build(folder: Path) -> None:
         reading, version = read()
         version |= {"cut": cut.isoformat()} if cut and (files or study.synthetic) else {}
-        save(reading, part, kinds, files, folder, version)
+        save(reading, kinds, files, folder, version)
         recorded = {"sources": {str(path): content for path, content in sources.items()}}
         write_json(folder / "summary.json", read_json(folder / "summary.json") | recorded)
 
@@ -172,20 +175,21 @@ def _label(version: dict[str, Any]) -> str:
 
 def save(
     reading: Reading | None,
-    part: Part,
-    kinds: dict[str, str],
+    kinds: dict[str, str] | str,
     files: Sequence[Path],
     folder: Path,
-    version: dict[str, Any] | None = None,
+    version: dict[str, Any],
 ) -> None:
-    """Check what was read, and write it as `Ingested` opens it."""
+    """Check what was read, and write it as `Ingested` opens it. `kinds` is by target, or one for all weather."""
     results: tuple[quality.CheckResult, ...] = ()
     if reading:
         checked = quality.check(
-            reading, kinds if part == "series" else dict.fromkeys(reading.panel.values, part)
+            reading, dict.fromkeys(reading.panel.values, kinds) if isinstance(kinds, str) else kinds
         )
         results = checked.results
-        panel = checked.panel.select(list(kinds)) if part == "series" else stations.prepare(checked.panel)
+        panel = (
+            stations.prepare(checked.panel) if isinstance(kinds, str) else checked.panel.select(list(kinds))
+        )
         save_panel(panel, folder / "panel")
         if reading.published:
             save_panel(reading.published, folder / "published")
@@ -193,6 +197,6 @@ def save(
         "files": [path.name for path in files],
         "notes": reading.notes if reading else (),
         "checks": {result.name: asdict(result) for result in results},
-        "version": (version or {}) | {"label": _label(version or {})},
+        "version": version | {"label": _label(version)},
     }
     write_json(folder / "summary.json", summary)

@@ -84,14 +84,21 @@ def own_past(cuts: Cuts) -> tuple[Array, Array, list[Block]]:
         "usual": usual.mean(axis=0),
     }
     lags = {name: (values - anchor) / scale for name, values in same_slot.items()}
+    blocks = []
     if cuts.clock.day_ahead and not generation:
         today, before = _like_days(cuts, history, cuts.block), _like_days(cuts, history, latest)
         lags |= {"like days": (today - anchor) / scale, "usual step": (today - before) / scale}
+        # What was unusual about a Sunday or a Friday carries over less than between two working days.
+        weekday = day_types(cuts, cuts.block)[0][..., None]
+        parts = {"departure from like days": (anchor - before) / scale, "usual step": lags["usual step"]}
+        days = {"Monday": weekday == 0, "Saturday": weekday == 5}
+        turns = {f"{name} on {day}": on * v for name, v in parts.items() for day, on in days.items()}
+        blocks.append(Block.of("history", turns, Reader.LINEAR))
     recent = history[:, -recent_length(cuts) :]
     level = recent.mean(axis=1, keepdims=True) * (not generation)
     recent = (recent - level) / scale
     change = recent - (history[:, -long - recent.shape[1] : -long] - level) / scale
-    blocks = [
+    blocks += [
         Block("history", _ordered(recent.shape[1]), recent.transpose(0, 2, 1)[:, None], Reader.NETWORK),
         Block.of("history", summary("value", recent) | summary("change", change), Reader.ROWS),
         Block.of("history", {"level": level / scale, "last change": change[:, -1:]}),

@@ -32,7 +32,7 @@ _BASELINES = {
         ".neural.station_network:StationNetwork",
         "generation",
         o.NetworkOptions,
-        {"width": 128, "epochs": 20, "batch": 16},
+        {"width": 128, "epochs": 30, "batch": 16, "dropout": 0.1, "decay": 0.3},
         runtime="torch",
         cost=2,
         kinds=("wind", "solar"),

@@ -17,6 +17,8 @@ from gtb_platform.store import Store, digest
 
 Item = TypeVar("Item")
 
+_KEEP_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+"""Loky takes 300 MB of growth for a leak, and would restart every worker that has imported torch."""
 _IDLE_SECONDS = 20
 
 
@@ -67,7 +69,7 @@ def _submit(
         worker_count(),
         timeout=_IDLE_SECONDS,
         # Workers are replaced when this changes, so a module that a notebook has just put in reach is found.
-        env=ONE_THREAD | {"GTB_RUNTIME": name, "GTB_IMPORTS": digest(sys.path, Path.cwd())},
+        env=ONE_THREAD | {"GTB_RUNTIME": name, **_KEEP_WORKERS, "GTB_IMPORTS": digest(sys.path, Path.cwd())},
         initializer=_die_with,
         initargs=(os.getpid(),),
     )

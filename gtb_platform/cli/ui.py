@@ -1,6 +1,7 @@
 """`gtb ui`"""
 
 import os
+import signal
 import socket
 import sys
 from typing import Annotated
@@ -41,4 +42,6 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port to lis
         "error",
     ]
     command = [sys.executable, "-W", "ignore", "-m", "dagster", *arguments]
+    # Dagster treats SIGTERM as it does Ctrl-C, which a job started in the background would ignore.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, command, os.environ | environment(store))

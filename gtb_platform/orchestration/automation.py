@@ -5,6 +5,7 @@ over every window x model partition at each tick, and would fire between the run
 """
 
 import json
+import math
 from collections.abc import Sequence
 
 import dagster as dg
@@ -41,8 +42,8 @@ def definitions(scopes: Sequence[Scope]) -> dg.Definitions:
                     continue
                 followed[name] = run.run_id
                 # A backfill of the whole group has made the results itself, unless a fit failed.
-                events = instance.get_latest_materialization_events(keys)
-                if not all((event := events.get(key)) and event.timestamp > record.end_time for key in keys):
+                events, end = instance.get_latest_materialization_events(keys), record.end_time or math.inf
+                if not all((event := events.get(key)) and event.timestamp > end for key in keys):
                     requests.append(dg.RunRequest(run.run_id, asset_selection=keys, tags={"gtb/study": name}))
         return dg.SensorResult(requests, None if requests else "No fits have ended.", json.dumps(followed))
 

@@ -52,7 +52,7 @@ def ingestion(scope: Scope, part: Part) -> dg.AssetsDefinition:
         results = [_result(name, summary["checks"].get(name)) for name in checks if name != "usable"]
         if part == "series" and panel:
             results.append(_usable(scope, panel))
-        read = {"files": len(summary["files"]), "notes": " ".join(summary["notes"])}
+        read: dict[str, Any] = {"files": len(summary["files"]), "notes": " ".join(summary["notes"])}
         metadata = _shape(panel) | {name: value for name, value in read.items() if value}
         version = dg.DataVersion(ingested.folder.name)
         yield dg.MaterializeResult(

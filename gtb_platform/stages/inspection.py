@@ -26,7 +26,6 @@ _FORMATS = {
     "open_meteo": ("Open-Meteo", np.timedelta64(1, "h")),
 }
 _KINDS = {"load": "demand", "load_forecast": "meter", "wind": "wind", "solar": "solar"}
-_ROWS = {"variable": pl.String, "node": pl.String, "time": pl.Datetime("us", "UTC"), "value": pl.Float32}
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,8 @@ class Contents:
             frames = iter([self.as_read.sort("variable", "node", "time")])
         else:
             frames = ((replace(p.panel, flags={}) if raw else p.panel).to_frame() for p in self.parts)
-        return (frame.select(pl.col(name).cast(kind) for name, kind in _ROWS.items()) for frame in frames)
+        columns = pl.col("variable", "node").cast(pl.String), "time", pl.col("value").cast(pl.Float32)
+        return (frame.select(*columns) for frame in frames)
 
 
 @dataclass

@@ -49,7 +49,8 @@ def test_every_study_has_the_same_backtest_and_every_asset_explains_itself():
         }
         assert graph == BACKTEST
     assert all(spec.description and spec.kinds for spec in specs)
-    assert all(("SYNTHETIC" in spec.description) == (spec.key.path[0] == "demo") for spec in specs)
+    labelled = {spec.key for spec in specs if spec.description.startswith("SYNTHETIC")}
+    assert labelled == {spec.key for spec in specs if spec.key.path[0] == "demo"}
 
 
 def test_a_broken_study_costs_the_others_nothing(tmp_path, monkeypatch, caplog):

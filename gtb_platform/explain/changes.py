@@ -41,15 +41,15 @@ class Change:
 
 
 @dataclass(frozen=True)
-class ShiftTarget(Change):
-    by: Array
-    """[node]"""
-    recent: bool
-    """The last known short season, or else all before it."""
+class ScaleTarget(Change):
+    """In proportion, which keeps the nodes' shares and leaves solar at zero through the night."""
+
+    by: float
+    offsets: Array
 
     def past(self, cuts: Cuts, offsets: Array, values: Array) -> Array:
-        moved = (offsets >= -cuts.gap - cuts.clock.seasons[0]) == self.recent
-        return values + (moved[:, None] * self.by).astype(np.float32)
+        moved = np.isin(offsets, self.offsets)
+        return values * (1 + self.by * moved[:, None]).astype(np.float32)
 
 
 @dataclass(frozen=True)

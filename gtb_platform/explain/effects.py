@@ -20,15 +20,18 @@ _MOST_ORIGINS = 32
 _MOST_PER_COLUMN = 6
 
 
-def accumulate(grid: Array, middles: Array, slopes: Array) -> Array:
-    """The effect at each point of `grid`, from slopes measured at `middles`. An empty bin borrows from its sides."""
-    known = np.isfinite(middles + slopes)
+def accumulate(grid: Array, values: Array, steps: Array, changes: Array) -> Array:
+    """The effect at each point of `grid`, from the forecast's `changes` as `values` took `steps`.
+
+    A bin's slope is by least squares, so a tiny step counts for little. An empty bin borrows from its sides.
+    """
+    known = np.isfinite(values + steps + changes) & (steps != 0)
     if not known.any():
         return np.zeros(len(grid))
-    bins = np.digitize(middles[known], grid[1:-1])
-    counts, sums = (np.bincount(bins, weights, len(grid) - 1) for weights in (None, slopes[known]))
-    centres, filled = (grid[1:] + grid[:-1]) / 2, counts > 0
-    means = np.interp(centres, centres[filled], sums[filled] / counts[filled])
+    bins = np.digitize((values + steps / 2)[known], grid[1:-1])
+    squares, sums = (np.bincount(bins, (steps * part)[known], len(grid) - 1) for part in (steps, changes))
+    centres, filled = (grid[1:] + grid[:-1]) / 2, squares > 0
+    means = np.interp(centres, centres[filled], sums[filled] / squares[filled])
     return np.concatenate([[0], np.cumsum(means * np.diff(grid))])
 
 
@@ -50,12 +53,13 @@ def local_effects(model: Model, dataset: Dataset, origins: Array, seconds: float
         row = {"feature": feature.name, "group": feature.group, "importance": None, "origins": 0}
         # The first feature is always measured, so that there is something to show.
         if not curves or time.process_time() < deadline + seconds / 2:
-            middles, slopes = [], []
-            for index, step, view in feature.moved(dataset, origins, picked):
-                change = total(ready[view.origin], view) - forecasts[index]
-                slopes.append(change / step)
-                middles.append(np.broadcast_to(feature.values[index] + step / 2, change.shape))
-            curve = accumulate(feature.grid, np.concatenate(middles), np.concatenate(slopes))
+            trials = [
+                np.broadcast_arrays(
+                    feature.values[index], step, total(ready[view.origin], view) - forecasts[index]
+                )
+                for index, step, view in feature.moved(dataset, origins, picked)
+            ]
+            curve = accumulate(feature.grid, *np.concatenate(trials, axis=1))
             effects = np.interp(feature.values, feature.grid, curve)
             centre = np.nanmean(effects)
             effects = np.broadcast_to(np.nan_to_num(effects - centre), (len(origins), dataset.clock.width))

@@ -10,8 +10,8 @@ from gtb_platform.explain.changes import (
     DECLARED,
     Change,
     Changed,
+    ScaleTarget,
     ShiftColumn,
-    ShiftTarget,
     ShiftWeather,
     changed_views,
 )
@@ -24,6 +24,8 @@ _STEP = 0.2
 """Of the input's standard deviation: local, yet enough to cross a tree's thresholds."""
 _MOST_LEVELS = 8
 _BINS = 16
+_LONG_SEASONS = 4
+_RECENT = 12
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Feature:
     """[origin, slot or 1]: the total for the target, and the mean over nodes for the rest."""
     shift: Callable[[float], Change] | None = None
     """The change that adds so much to an input. None for a column of the design."""
+    relative: bool = False
+    """What `shift` adds is a share of each value."""
 
     @cached_property
     def _known(self) -> Array:
@@ -61,50 +65,75 @@ class Feature:
         """[origin]"""
         return np.nan_to_num(nan_mean(self.values, axis=1)[:, 0], nan=self._known.mean())
 
-    def steps(self, rows: Array) -> Array:
-        """[row, slot or 1]: to the next level, or a short way towards the middle, so as to stay among the data."""
-        values = self.values[rows]
-        if self.discrete:
-            level = np.searchsorted(self.levels, np.nan_to_num(values))
-            return (
-                self.levels[np.where(level + 1 < len(self.levels), level + 1, len(self.levels) - 2)] - values
-            )
-        signs = np.where(self.means[rows] > np.median(self.means), -1, 1)
-        return np.broadcast_to(signs[:, None] * _STEP * self._known.std(), values.shape)
-
     def moved(self, dataset: Dataset, origins: Array, rows: Array) -> Iterator[tuple[int, Array, View]]:
-        """For each row of `origins`: the step taken, and the view with it."""
-        steps = self.steps(rows)
-        if self.shift is None:
-            for row, step in zip(rows.tolist(), steps, strict=True):
-                yield row, step, Changed(dataset, origins[row], edit=ShiftColumn(self.group, self.name, step))
-            return
-        for size in np.unique(steps).tolist():
-            same = steps[:, 0] == size
-            views = changed_views(dataset, origins[rows[same]], self.shift(size))
-            yield from zip(rows[same].tolist(), steps[same], views, strict=True)
+        """For each row of `origins`: the step [slot or 1], and the view with it.
+
+        A step goes to the next level, or a short way towards the middle, so as to stay among the data.
+        """
+        size = _STEP * self._known.std() / (np.sqrt(np.mean(self._known**2)) if self.relative else 1)
+        high = self.means[rows] > np.median(self.means)
+        for by, same in ((-size, rows[high]), (size, rows[~high])):
+            values = self.values[same]
+            steps = by * (values if self.relative else np.ones_like(values))
+            if self.discrete:
+                level = np.searchsorted(self.levels, np.nan_to_num(values))
+                steps = (
+                    self.levels[np.where(level + 1 < len(self.levels), level + 1, len(self.levels) - 2)]
+                    - values
+                )
+            if self.shift:
+                views = changed_views(dataset, origins[same], self.shift(by))
+            else:
+                edits = (ShiftColumn(self.group, self.name, step) for step in steps)
+                views = (
+                    Changed(dataset, origin, edit=edit)
+                    for origin, edit in zip(origins[same], edits, strict=True)
+                )
+            yield from zip(same.tolist(), steps, views, strict=True)
 
 
 def features(dataset: Dataset, origins: Array) -> list[Feature]:
     """Those that vary over these ascending origins: the target's past, the weather, then the calendar."""
-    found = [*_inputs(dataset, Cuts(dataset, origins, 0)), *_columns(dataset, origins)]
+    cuts = Cuts(dataset, origins, 0)
+    found = [*_lags(dataset, cuts), *_weather(cuts), *_columns(dataset, origins)]
     return [feature for feature in found if len(feature.levels) > 1]
 
 
-def _inputs(dataset: Dataset, cuts: Cuts) -> Iterator[Feature]:
+def _lags(dataset: Dataset, cuts: Cuts) -> Iterator[Feature]:
+    """Stretches of the target's past, each drawn against its mean at the times that match the slot forecast.
+
+    The distant past is left alone: it sets a model's scale, which would pass for the effect of a lag.
+    """
     short, long = cuts.clock.seasons
-    last = "the last day" if cuts.clock.day_ahead else "the last step"
-    earlier = "earlier days" if cuts.clock.day_ahead else "earlier steps"
-    for label, season in ((last, short), (earlier, long)):
-        past = cuts.past(cuts.latest(season))
-        size = np.nan_to_num(nan_mean(np.abs(past).reshape(-1, past.shape[2]), axis=0)[0])
-        share = size / (size.sum() or 1)
-        # A node that is missing counts at its mean, so that a gap does not read as a low total.
-        usual = np.nan_to_num(nan_mean(past, axis=0))
-        values = np.where(np.isnan(past), usual, past).sum(axis=2, dtype=float)
-        yield Feature(
-            f"{dataset.target}, {label}", "history", values, partial(_shift_target, share, label == last)
+    latest, weeks = cuts.latest(short), long * np.arange(_LONG_SEASONS)[:, None]
+    stretches = {
+        ("the last day", "the last step"): latest[None],
+        ("the same weekday in past weeks", "the same step in past seasons"): cuts.latest(long) - weeks,
+        ("the days before those", "the steps before those"): latest - long - weeks,
+        ("the rest of the last week", "other recent steps"): latest
+        - short * np.arange(1, min(long // short, _RECENT))[:, None],
+    }
+    taken = np.empty(0, int)
+    for labels, offsets in stretches.items():
+        offsets = offsets[~np.isin(offsets, taken).all(axis=1)]
+        if not offsets.size:
+            continue
+        totals = []
+        for row in offsets:
+            past = cuts.past(row)
+            # A node that is missing counts at its mean, so that a gap does not read as a low total.
+            filled = np.where(np.isnan(past), np.nan_to_num(nan_mean(past, axis=0)), past)
+            totals.append(np.where(np.isnan(past).all(axis=2), np.nan, filled.sum(axis=2, dtype=float)))
+        name, scaled = (
+            f"{dataset.target}, {labels[not cuts.clock.day_ahead]}",
+            partial(ScaleTarget, offsets=np.setdiff1d(offsets, taken)),
         )
+        yield Feature(name, "history", nan_mean(np.stack(totals), axis=0)[0], scaled, relative=True)
+        taken = np.union1d(taken, offsets)
+
+
+def _weather(cuts: Cuts) -> Iterator[Feature]:
+    short = cuts.clock.seasons[0]
     for variable, known_ahead in cuts.variables.items():
         for ahead in (True, False) if known_ahead else (False,):
             stations = cuts.stations(variable, cuts.block if ahead else cuts.latest(short))
@@ -114,10 +143,6 @@ def _inputs(dataset: Dataset, cuts: Cuts) -> Iterator[Feature]:
                 nan_mean(cuts.at_nodes(stations), axis=2)[..., 0].astype(float),
                 partial(ShiftWeather, variable, ahead=ahead),
             )
-
-
-def _shift_target(share: Array, recent: bool, by: float) -> Change:
-    return ShiftTarget(by * share, recent)
 
 
 def _columns(dataset: Dataset, origins: Array) -> Iterator[Feature]:

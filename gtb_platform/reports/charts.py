@@ -104,7 +104,7 @@ def listing(labels: Sequence[object]) -> dict[str, Any]:
 
 
 def histogram(title: str, values: Array, across: str, counted: str) -> Chart:
-    counts, edges = np.histogram(values[np.isfinite(values)], bins=25)
+    counts, edges = np.histogram(values[np.isfinite(values)], bins=int(np.clip(len(values) // 4, 5, 25)))
     trace = {"type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "y": counts}
     return Chart(title, [trace], {"xaxis": axis(across), "yaxis": axis(counted), "bargap": 0.05}, 240)
 

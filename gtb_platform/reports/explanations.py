@@ -11,8 +11,8 @@ from gtb_platform.reports.page import Block, Chart, Choice, Table, Text
 
 Frames = Mapping[str, pl.DataFrame]
 
-_MOST_CURVES = 6
-_MOST_BARS = 10
+_MOST_CURVES = 9
+_MOST_BARS = 12
 _MOST_EDGES = 150
 _METHODS = {
     "attention": ("Attention", "times uniform attention"),
@@ -53,6 +53,10 @@ def _effects(model: str, frames: Frames, unit: str) -> list[Block]:
     if explained is not None:
         text += f" Added up, the curves give {100 * max(explained, 0):.0f}% of the forecast's variance."
     blocks: list[Block] = [Text(text)]
+    if explained is not None and explained < 0.5:
+        blocks.append(
+            Text("The curves miss most of what this model does, so take the shares as rough.", "warning")
+        )
     if skipped := features["importance"].null_count():
         groups = ", ".join(
             features.filter(pl.col("importance").is_null())["group"].unique(maintain_order=True)
@@ -72,7 +76,8 @@ def _effects(model: str, frames: Frames, unit: str) -> list[Block]:
     ]
     # Flags have only two points, which the bars say as well.
     curves = frames["curves"].filter(pl.len().over("feature") > 2).partition_by("feature", as_dict=True)
-    for name in [name for name in ranked["feature"] if (name,) in curves][:_MOST_CURVES]:
+    felt = ranked.filter(pl.col("importance") >= 0.02 * pl.max("importance"))["feature"]
+    for name in [name for name in felt if (name,) in curves][:_MOST_CURVES]:
         value, effect = curves[name,].select("value", "effect").to_numpy().T
         blocks.append(charts.lines(name, value, {"effect": effect}, "", f"effect, {unit}".removesuffix(", ")))
     if "terms" in frames:
@@ -108,12 +113,13 @@ def _edges(model: str, frames: Frames, atlas: Atlas) -> list[Block]:
     for method, doubts in verdicts.select("method", "doubts").rows():
         what, unit = _METHODS[method]
         title = f"{what}: the leading edges{' (not to be read)' * bool(doubts)}"
-        periods = frames["edges"].filter(pl.col("method") == method).partition_by("period", as_dict=True)
+        drawn = frames["edges"].filter(
+            pl.col("method") == method,
+            pl.col("weight").rank("ordinal", descending=True).over("method", "period") <= _MOST_EDGES,
+        )
         maps = {
-            str(period): [
-                atlas.linked(rows).edges(title, rows.top_k(_MOST_EDGES, by="weight"), unit, directed=True)
-            ]
-            for (period,), rows in periods.items()
+            str(period): [atlas.linked(rows).edges(title, rows, unit, directed=True)]
+            for (period,), rows in drawn.partition_by("period", as_dict=True).items()
         }
         blocks.append(Choice("Period", maps, wide=False))
     return blocks

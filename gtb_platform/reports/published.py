@@ -31,8 +31,13 @@ def comparison(settings: ReportSettings, target: str, tables: Mapping[str, pl.Da
     `ablation@graph` and `ablation@identity` are the mean RMSEs of the networks that were ablated.
     """
     ours: dict[str, dict[str, Any]] = {}
+    wanted = settings.published.get(target, {})
     for row in tables["leaderboard"].iter_rows(named=True):
-        ours[row["model"]] = row | {"spread": row.get("rmse_error")}
+        # A model that was fitted on a derived target alone has no suffix to tell it from a sum of components.
+        direct = f"{row['model']}@direct"
+        ours[direct if row.get("family") and direct in wanted else row["model"]] = row | {
+            "spread": row.get("rmse_error")
+        }
     for row in tables["seeds"].iter_rows(named=True):
         ours[f"{row['model']}@seeds"] = {"rmse": row["rmse"], "spread": row["seed_deviation"]}
     for row in tables["ablation"].iter_rows(named=True):
@@ -45,7 +50,7 @@ def comparison(settings: ReportSettings, target: str, tables: Mapping[str, pl.Da
         {"model": model, "name": theirs.name}
         | {name: ours[model].get(name) for name in _FIGURES if getattr(theirs, name) is not None}
         | {f"published_{name}": getattr(theirs, name) for name in _FIGURES}
-        for model, theirs in settings.published.get(target, {}).items()
+        for model, theirs in wanted.items()
         if model in ours
     ]
     schema = {name: pl.String if name in ("model", "name") else pl.Float64 for name in COLUMNS}

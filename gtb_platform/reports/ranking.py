@@ -54,15 +54,15 @@ SEEDS = {
 COMPONENTS = {"component": "Component", "rmse": "RMSE", "share": "Share of the squared error %"}
 
 
-def best(leaders: pl.DataFrame, role: str) -> dict[str, Any] | None:
-    """The leading row of this role, among those scored on nearly all the points."""
-    rows = leaders.filter(pl.col("role") == role, pl.col("points") >= 0.95 * pl.max("points"))
+def best(leaders: pl.DataFrame, *roles: str) -> dict[str, Any] | None:
+    """The leading row of these roles, among those scored on nearly all the points."""
+    rows = leaders.filter(pl.col("role").is_in(roles), pl.col("points") >= 0.95 * pl.max("points"))
     return next(rows.drop_nulls("rmse").iter_rows(named=True), None)
 
 
 def verdict(leaders: pl.DataFrame, origins: int) -> str:
     """Whether `final` beats the best single model, and whether that model stands apart from the others."""
-    final, rival = best(leaders, FINAL), best(leaders, "model") or best(leaders, "naive")
+    final, rival = best(leaders, FINAL), best(leaders, "model", "naive")
     if final is None or rival is None:
         return "Too few outcomes are known to compare the forecasts."
     if origins < MIN_ORIGINS:
@@ -121,7 +121,7 @@ def headline(results: Results) -> list[Block]:
         ),
         (relative.upper(), f"{number(final[relative])}%", f"MAE {number(final['mae'])} {unit}"),
     ]
-    for role, label in {"model": "Best single model", "naive": "Best naive forecast"}.items():
+    for role, label in {"model": "Best fitted model", "naive": "Best naive forecast"}.items():
         if row := best(leaders, role):
             cards.append((f"{label}, RMSE", f"{number(row['rmse'])} {unit}", row["model"]))
     covered = results.tables["intervals"].filter(pl.col("node") == TOTAL)["coverage_90"][0]
@@ -136,7 +136,8 @@ def headline(results: Results) -> list[Block]:
 def overview(everything: Sequence[Results]) -> list[Block]:
     """`final` of each target, when there are several."""
     rows = [
-        final | {"target": results.target, "best": (best(results.leaders, "model") or {}).get("model")}
+        final
+        | {"target": results.target, "best": (best(results.leaders, "model", "naive") or {}).get("model")}
         for results in everything
         if (final := best(results.leaders, FINAL))
     ]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from gtb_platform.errors import DataError
@@ -25,7 +26,7 @@ MOST_BYTES = 9_500_000
 _WEATHER = {
     "observed": "observed (the real weather ahead: an optimistic bound)",
     "forecast": "forecast (as issued before each origin)",
-    "none": "none (nothing of the period forecast)",
+    "none": "none ahead of the origin",
 }
 
 
@@ -199,14 +200,22 @@ def _sections(board: Board, results: Results, explained: dict[str, explanation.F
 def _maps(results: Results, atlas: Atlas, graphs: dict[str, pl.DataFrame]) -> list[Block]:
     if len(results.nodes) < 2:
         return []
-    nmae = errors.node_scores(results)["nmae"].to_numpy()
+    nmae, rmse = errors.node_scores(results).select("nmae", "rmse").to_numpy().T
     blocks: list[Block] = [atlas.nodes("Error of final at each node, relative to its size", nmae, "NMAE %")]
     if graphs:
         drawn = {
-            name: [atlas.edges(f"Edges of the last window's graph ({name})", edges, "weight")]
+            name: [
+                atlas.edges(
+                    f"Edges of the last window's {name} graph".replace(" default", ""), edges, "weight"
+                )
+            ]
             for name, edges in graphs.items()
         }
         blocks.append(Choice("Graph", drawn, wide=False))
+    else:
+        blocks.append(atlas.nodes("Error of final at each node", rmse, f"RMSE {results.unit}"))
+    if np.isnan(nmae).any():
+        blocks.append(Text("A dark grey node has no score: its values are missing, or all zero."))
     if not atlas.geographic:
         order = "linked ones lie close" if graphs else "they are in the data's order"
         blocks.append(Text(f"The nodes have no coordinates, so {order}. Point at one for its name."))

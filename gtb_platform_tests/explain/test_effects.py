@@ -141,7 +141,8 @@ def test_a_shift_of_the_weather_moves_every_feature_as_changed_data_would(datase
 
 
 def test_an_empty_bin_takes_the_slope_between_its_neighbours():
-    curve = accumulate(np.arange(4.0), np.array([0.2, 0.8, 2.5, np.nan]), np.array([1.0, 3.0, 6.0, 99.0]))
+    values, steps, changes = np.array([[0.2, 0.8, 2.5, np.nan], [0.1, -0.1, 0.2, 1], [0.1, -0.3, 1.2, 99]])
+    curve = accumulate(np.arange(4.0), values, steps, changes)
     np.testing.assert_allclose(curve, [0, 2, 6, 12])
 
 

@@ -39,6 +39,7 @@ def leaders(p, final_rmse=8.0, kept=(True, True, False)):
         (leaders(0.2), 90, "only ridge is in the 90% confidence set"),
         (leaders(0.2, kept=(True, True, True)), 90, "No single model wins: 2 of the 2"),
         (leaders(None, final_rmse=10.0), 90, "scores the same"),
+        (leaders(0.2).with_columns(role=pl.Series(["final", "naive", "model"])), 90, "single model, ridge"),
         (leaders(0.01), 9, "No claim of significance"),
     ],
 )

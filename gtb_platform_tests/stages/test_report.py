@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from gtb_platform.cli.run import _print_leaders
 from gtb_platform.models.protocol import Model, last_seasons
 from gtb_platform.models.registry import MODELS
 from gtb_platform.stages import report as stage
@@ -197,3 +198,11 @@ def test_the_families_said_never_to_adapt_are_those_with_no_update():
     for name, spec in MODELS.items():
         if spec.runtime == "numpy" or spec.family == "window":
             assert (spec.load().update is Model.update) == (spec.family in report_inputs.NEVER_ADAPT), name
+
+
+def test_a_long_leaderboard_prints_every_name_in_a_few_lines(capsys):
+    names = [f"network{index}" for index in range(68)]
+    rows = pl.DataFrame({"model": ["final", *names, "persistence"], "rmse": np.arange(70.0)})
+    _print_leaders(rows.with_columns(on_graph=pl.col("model").is_in(names)), "A title")
+    printed = capsys.readouterr().out
+    assert set(rows["model"]) <= set(printed.split()) and len(printed.splitlines()) < 35

@@ -69,13 +69,8 @@ def daily(
         if issue.record["next_day"] > str(first):
             asked[issue.folder] = issue
 
-    run_daily(
-        Scope(experiment.study, experiment.fits, lambda: experiment, variant),
-        first,
-        last,
-        reissue or "",
-        watch,
-    )
+    scope = Scope(experiment.study, experiment.fits, lambda: experiment, variant)
+    run_daily(scope, (first, last), reissue or "", bool(inputs), watch)
     since = min(issue.day for issue in asked.values())
     show_scores(monitoring.summary(monitoring.scores(line), since, last), "Against the outcomes in the data")
     say(f"Published: {next(iter(asked)) if len(asked) == 1 else line.published}")

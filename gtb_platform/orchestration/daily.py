@@ -11,6 +11,7 @@ from gtb_platform.orchestration.launch import execute, shared_instance
 from gtb_platform.orchestration.metadata import plain_failures
 from gtb_platform.orchestration.resources import ServicesResource
 from gtb_platform.orchestration.scope import Scope
+from gtb_platform.sources.services import KEY_VARIABLE
 from gtb_platform.stages.daily import health, pinning, timing
 from gtb_platform.stages.daily.issues import Issue
 from gtb_platform.stages.daily.issuing import issue_day
@@ -18,7 +19,7 @@ from gtb_platform.stages.daily.line import Line
 from gtb_platform.stages.daily.polling import poll
 from gtb_platform.study.study import Study
 
-SERVICES = ServicesResource()
+SERVICES = ServicesResource(key_variable=KEY_VARIABLE)
 REISSUE = "gtb/reissue"
 """Tag of a run that issues a new version of its days. Its value is the reason."""
 _PRIORITY = {"dagster/priority": "10"}
@@ -58,11 +59,18 @@ def definitions(
     )
 
 
-def run_daily(scope: Scope, first: date, last: date, reissue: str = "", watch: Watch | None = None) -> None:
-    job = definitions(scope, (first, last), watch).resolve_job_def(f"{scope.name}_daily")
-    tags = {"gtb/study": scope.study.name} | ({REISSUE: reissue} if reissue else {})
+def run_daily(
+    scope: Scope,
+    days: tuple[date, date],
+    reissue: str = "",
+    given_input: bool = False,
+    watch: Watch | None = None,
+) -> None:
+    """In this process, over both ends of `days`. `watch` is told of each issue as it goes out."""
+    job = definitions(scope, days, watch).resolve_job_def(f"{scope.name}_daily")
+    tags = {"gtb/study": scope.study.name, REISSUE: reissue, monitoring.INPUT: "given" * given_input}
     with shared_instance(scope.open().store) as instance:
-        if reason := execute(job, instance, tags):
+        if reason := execute(job, instance, {name: value for name, value in tags.items() if value}):
             raise GtbError(reason)
 
 
@@ -104,10 +112,10 @@ def _feeds(scope: Scope) -> dg.AssetsDefinition:
     spec = scope.spec("daily_feeds", description, kinds=("polars",), group="daily")
 
     @dg.multi_asset(name=f"{scope.name}__daily_feeds", specs=[_fresh(spec, scope.study)])
-    def fetch(services: ServicesResource) -> dg.MaterializeResult:
+    def fetch(context: dg.AssetExecutionContext, services: ServicesResource) -> dg.MaterializeResult:
         with plain_failures():
-            experiment = scope.open()
-            states = poll(Line.of(experiment, scope.variant), experiment, services.connect(experiment))
+            experiment, line, _ = monitoring.open_for(scope, context)
+            states = poll(line, experiment, services.connect(experiment))
         found = {feed["name"]: f"up to {feed['latest']}. {feed['error'] or ''}" for feed in states}
         return dg.MaterializeResult(metadata=found or {"feeds": "None: the data is read from files."})
 
@@ -128,8 +136,7 @@ def _forecast(scope: Scope, days: dg.PartitionsDefinition, watch: Watch | None) 
     def forecast(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
         keys, reason = sorted(context.partition_keys), context.run.tags.get(REISSUE, "")
         with plain_failures():
-            experiment = scope.open()
-            line = Line.of(experiment, scope.variant)
+            experiment, line, _ = monitoring.open_for(scope, context)
             for key in keys:
                 try:
                     asked, *caught_up = issue_day(line, experiment, date.fromisoformat(key), reason)
@@ -145,7 +152,6 @@ def _forecast(scope: Scope, days: dg.PartitionsDefinition, watch: Watch | None) 
                     context.log.info("\n".join(issue.describe()))
                     if watch:
                         watch(issue)
-        line.note("last_run", {"run": context.run.run_id, "day": keys[-1]})
         yield dg.MaterializeResult(asset_key=spec.key)
 
     return forecast

@@ -10,10 +10,14 @@ import polars as pl
 from gtb_platform.errors import DataError
 from gtb_platform.orchestration.metadata import as_table, plain_failures
 from gtb_platform.orchestration.scope import Scope
-from gtb_platform.stages.daily import health, monitoring
+from gtb_platform.stages.daily import health, monitoring, timing
 from gtb_platform.stages.daily.line import Line
-from gtb_platform.stages.daily.polling import current
+from gtb_platform.stages.daily.polling import current, source_for
+from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.final import FINAL
+
+INPUT = "gtb/input"
+"""Tag of a run that was given its input folders, and so downloads nothing."""
 
 CHECKS = {
     "issued": "The day has a forecast besides the fallback.",
@@ -24,6 +28,16 @@ CHECKS = {
     "skill": "The rolling error is no worse than persistence's.",
     "coverage": "The 90% band holds enough of the outcomes.",
 }
+
+
+def open_for(scope: Scope, context: dg.AssetExecutionContext) -> tuple[Experiment, Line, date | None]:
+    """What a step of the daily job works on, and the last day that its run forecasts."""
+    tags, experiment = context.run.tags, scope.open()
+    key = tags.get("dagster/partition") or tags.get("dagster/asset_partition_range_end")
+    day = date.fromisoformat(key) if key else None
+    if INPUT not in tags:
+        experiment = source_for(experiment, day or timing.upcoming(scope.study, timing.now()))
+    return experiment, Line.of(experiment, scope.variant), day
 
 
 def monitor(scope: Scope) -> dg.AssetsDefinition:
@@ -41,14 +55,11 @@ def monitor(scope: Scope) -> dg.AssetsDefinition:
     )
     def score(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
         with plain_failures():
-            experiment = scope.open()
-        line = Line.of(experiment, scope.variant)
+            experiment, line, day = open_for(scope, context)
         try:
             monitoring.rescore(line, experiment)
         except DataError as error:
             context.log.warning(f"The scores stay as they were. {error}")
-        last = line.recall("last_run") or {}
-        day = date.fromisoformat(last["day"]) if last.get("run") == context.run.run_id else None
         found = health.health(line, scope.study, day)
         if found.level and not (found.issue and found.issue.record["timing"] == "replay"):
             health.alert(line, scope.study, found.as_json(line))

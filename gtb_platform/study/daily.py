@@ -12,7 +12,7 @@ from gtb_platform.study.fields import Duration
 class DailySettings(Settings):
     """The time of issue is the study's `origin`, and the cadence of full refits its `windows.length`."""
 
-    deadline: Annotated[Duration, Field(ge=timedelta(seconds=1), le=timedelta(hours=12))] = timedelta(hours=1)
+    deadline: Annotated[Duration, Field(ge=timedelta(minutes=1), le=timedelta(hours=12))] = timedelta(hours=1)
     """Retraining is over this long after it starts. A forecast issued this long after its origin is late."""
     catch_up: int = Field(31, ge=0, le=366)
     """Most missed days that a run issues by itself. After a longer stop it issues only its own day."""

@@ -19,6 +19,7 @@ from gtb_platform.stages.daily import issues, monitoring, timing
 from gtb_platform.stages.daily.line import Line
 from gtb_platform.stages.daily.reproducing import reproduce
 from gtb_platform.store import Store
+from gtb_platform_tests.grids import write_study
 from gtb_platform_tests.moody import moody
 from gtb_platform_tests.mornings import scheduled_run
 from gtb_platform_tests.processes import eventually, started
@@ -102,6 +103,9 @@ class Operation:
         failed = {check.check_name for check in result.get_asset_check_evaluations() if not check.passed}
         return issues.find(self.line, self.fake.now.date() + DAY), failed
 
+    def truth(self, rows):
+        return self.fake.load(rows["time"].dt.replace_time_zone(None).to_numpy()).sum(axis=1)
+
     def issued_files(self):
         return {path: path.read_bytes() for path in self.line.published.glob("*/v*/*")}
 
@@ -115,8 +119,7 @@ class Operation:
             assert csv["local_time"].str.starts_with(str(day)).all()
             assert (csv["q05"] < csv["q95"]).all()
             total = issue.forecast.filter(node="total")
-            truth = self.fake.load(total["time"].dt.replace_time_zone(None).to_numpy()).sum(axis=1)
-            assert np.abs(total["forecast"].to_numpy() / truth - 1).mean() < 0.08
+            assert np.abs(total["forecast"].to_numpy() / self.truth(total) - 1).mean() < 0.08
 
 
 @pytest.fixture
@@ -164,27 +167,24 @@ def test_spring_with_failing_services_false_zeros_a_revision_and_a_kill(operate)
         (live.home / "mood").unlink()
         assert not live.run(0)[1]
 
-        def bias():
+        revised = noon + 16 * HOUR, noon + 20 * HOUR
+        fake.revise(*revised, 1.02)
+        last, failed = live.run()
+        total = issues.find(live.line, date(2026, 3, 27)).forecast.filter(node="total")
+        truth = live.truth(total) * np.where(total["time"].is_between(*revised, "left"), 1.02, 1)
+        bias = monitoring.scores(live.line).filter(day=date(2026, 3, 27), model="final")["bias"].item()
+        assert not failed and bias == pytest.approx(np.mean(total["forecast"].to_numpy() - truth), abs=3)
+
+        def stored():
             return (
-                monitoring.scores(live.line).filter(day=date(2026, 3, 28), model="published")["bias"].item()
+                live.issued_files(),
+                set(live.line.folder.glob("steps/*/*")),
+                monitoring.scores(live.line).rows(),
             )
 
-        before, morning = bias(), fake.now.astimezone(UTC) - 2 * HOUR
-        fake.revise(morning - 4 * HOUR, morning, 1.02)
-        last, failed = live.run()
-        assert not failed and bias() < before
-
-        stored = (
-            live.issued_files(),
-            sorted(live.line.folder.glob("steps/*/*")),
-            monitoring.scores(live.line).rows(),
-        )
+        before = stored()
         live.run(0)
-        assert stored == (
-            live.frozen,
-            sorted(live.line.folder.glob("steps/*/*")),
-            monitoring.scores(live.line).rows(),
-        )
+        assert stored() == before
         live.assert_every_day_is_out(date(2026, 3, 27), [48, 48, 46, 48])
         assert reproduce(live.line, issues.find(live.line, date(2026, 3, 29))).matches
         assert not live.alerts and "secret" not in json.dumps(last.record)
@@ -193,6 +193,9 @@ def test_spring_with_failing_services_false_zeros_a_revision_and_a_kill(operate)
 
 def test_autumn_with_a_two_day_stall_a_missed_morning_and_a_hung_fit(operate):
     with operate(datetime(2026, 10, 21, 10)) as live:
+        # A replay has left its folder behind, which must not keep the schedule from the feeds.
+        (live.home / "replayed").mkdir()
+        live.line.store.note("inputs", "live", [live.home / "replayed"])
         live.run(0)
         live.fake.stall("odre")
         for hours in (23.5, 47.5):
@@ -201,7 +204,7 @@ def test_autumn_with_a_two_day_stall_a_missed_morning_and_a_hung_fit(operate):
         live.fake.stall("odre", False)
 
         # Sunday's run is the first of a new window. Saturday's never started.
-        live.configure(daily={"deadline": "0.5min"})
+        live.configure(daily={"deadline": "1min"})
         (live.home / "mood").write_text("hang")
         issue, _ = live.run(2)
         assert any(
@@ -217,3 +220,26 @@ def test_autumn_with_a_two_day_stall_a_missed_morning_and_a_hung_fit(operate):
         assert [(alert["day"], alert["status"]) for alert in live.alerts] == [
             (f"2026-10-{day}", "warning") for day in (23, 24, 26)
         ]
+
+
+def test_a_run_that_fails_or_dies_is_reported_once(tmp_path, monkeypatch):
+    with webhook() as (address, alerts):
+        write_study(tmp_path / "studies", daily={"webhook": address})
+        monkeypatch.setenv("GTB_HOME", str(tmp_path))
+        monkeypatch.setenv("GTB_STUDIES", "")
+        definitions, instance = load_definitions(), dg.DagsterInstance.ephemeral()
+        job, sensor = (
+            definitions.resolve_job_def("grid_daily"),
+            definitions.resolve_sensor_def("grid_daily_failure"),
+        )
+        assert sensor.default_status == dg.DefaultSensorStatus.RUNNING
+        failed = job.execute_in_process(instance=instance, partition_key="2024-01-01", raise_on_error=False)
+        died = instance.create_run_for_job(job, tags={"dagster/partition": "2024-01-02"})
+        events = failed.get_run_failure_event(), instance.report_run_failed(died, "It ran too long.")
+        for run, event in zip((failed.dagster_run, died) * 2, events * 2, strict=True):
+            sensor(dg.build_run_status_sensor_context(sensor.name, event, instance, run).for_run_failure())
+    assert [(alert["day"], alert["status"]) for alert in alerts] == [
+        ("2024-01-01", "failed"),
+        ("2024-01-02", "failed"),
+    ]
+    assert "cannot be forecast" in alerts[0]["text"] and "too long" in alerts[1]["text"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import date, timedelta
 from importlib.metadata import version
 from typing import Any
@@ -17,7 +17,7 @@ from gtb_platform.stages.daily.conditions import MILD, Condition
 from gtb_platform.stages.daily.issues import Issue
 from gtb_platform.stages.daily.line import Line, settings_key
 from gtb_platform.stages.daily.moves import Round
-from gtb_platform.stages.daily.polling import current, is_live, last_poll
+from gtb_platform.stages.daily.polling import current, is_live, last_poll, out_of_reach
 from gtb_platform.stages.daily.retraining import retrain
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.store import code_version
@@ -48,8 +48,9 @@ def issue_day(line: Line, experiment: Experiment, day: date, reissue: str = "") 
                 raise
             snapshot = issues.find(line, before[0]).record["snapshot"]
             known = stack.enter_context(snapshots.restored(line, snapshot))
+            known = replace(known, study=known.study.model_copy(update={"daily": experiment.study.daily}))
             origin = timing.origin_of(known.data.clock, day)
-            if _out_of_reach(known, origin):
+            if out_of_reach(known, origin):
                 raise
             troubles = [Condition(f"The data cannot be read, so that of {before[0]} is used. {error}", MILD)]
         early = timing.now() < timing.due(known.study, timing.day_of(known.data.clock, origin))
@@ -70,19 +71,12 @@ def _known(line: Line, experiment: Experiment, day: date) -> tuple[Experiment, i
     """Live, all that has arrived; from files, what was published by the origin. Views cut both at the origin."""
     whole = known = current(line, experiment)
     origin = timing.origin_of(whole.data.clock, day)
-    if _out_of_reach(whole, origin):
+    if out_of_reach(whole, origin):
         raise too_far(whole, origin)
     if whole is experiment:
         known = experiment.as_of(timing.moment_of(whole.data.clock, origin))
         pruning.note_use(line, whole)
     return known, origin
-
-
-def _out_of_reach(experiment: Experiment, origin: int) -> bool:
-    """Not even persistence has anything to go on."""
-    series, clock = experiment.data.series, experiment.data.clock
-    issued = clock.issued(np.array([origin]))[0]
-    return not series.start < issued <= series.times[-1] + 2 * clock.seasons[1] * clock.step
 
 
 def _missed(line: Line, known: Experiment, origin: int) -> list[int]:

@@ -26,6 +26,7 @@ RECENT, USUAL, LEAST_USUAL = 7, 56, 14
 """Scored days that the drift check compares: the last ones, and at most and at least so many before."""
 _DRIFT, _SHIFT = 2.0, 1.5
 _LEAST_COVERAGE = 70
+_LONG_STOP = 60
 _KEYS = ["target", "node", "origin", "time"]
 
 SCHEMA = pl.Schema(
@@ -60,7 +61,7 @@ def summary(scored: pl.DataFrame, first: date | None = None, last: date | None =
     """By target and model, over these days; without `first`, over the last `ROLLING` that were scored."""
     scored = scored.filter(pl.col("day").is_between(first or date.min, last or date.max))
     if first is None:
-        scored = scored.filter(pl.col("day").rank("dense", descending=True) <= ROLLING)
+        scored = _unbroken(scored).filter(pl.col("day").rank("dense", descending=True) <= ROLLING)
 
     def mean(values: pl.Expr) -> pl.Expr:
         return pl.when(values.null_count() == 0).then((values * pl.col("points")).sum() / pl.sum("points"))
@@ -82,7 +83,7 @@ def findings(scored: pl.DataFrame, last: date | None = None) -> dict[str, list[s
     """What each check of the track record holds against it, up to a day. With too few days, nothing."""
     found: dict[str, list[str]] = {"drift": [], "skill": [], "coverage": []}
     rolling = summary(scored, None, last).filter(pl.col("days") >= LEAST_USUAL)
-    final = scored.filter(pl.col("model") == FINAL, pl.col("day") <= (last or date.max)).sort("day")
+    final = _unbroken(scored.filter(pl.col("model") == FINAL, pl.col("day") <= (last or date.max)))
     for (target,), own in final.partition_by("target", as_dict=True).items():
         recent, usual = own.tail(RECENT), own.head(-RECENT).tail(USUAL)
         if len(usual) >= LEAST_USUAL:
@@ -130,6 +131,12 @@ def with_actuals(issue: Issue, rows: pl.DataFrame, experiment: Experiment) -> pl
     return joined.select(*rows.columns[:6], "actual", *rows.columns[6:])
 
 
+def _unbroken(scored: pl.DataFrame) -> pl.DataFrame:
+    """In order, from the last long stop on: a replay of an old year says nothing of this month."""
+    stops = (pl.col("day").diff().dt.total_days().fill_null(0) > _LONG_STOP).cum_sum()
+    return scored.sort("day").filter(stops == stops.max())
+
+
 def _judged(line: Line, study: Study, day: date) -> Issue:
     """The last version out before the day began, or else the first: hindsight must not flatter a score."""
     versions = issues.versions(line, day)
@@ -158,8 +165,8 @@ def _score(line: Line, experiment: Experiment, days: list[date]) -> pl.DataFrame
             model=pl.lit("published"), weather_mode=pl.lit("forecast")
         )
         rows = pl.concat([rows, theirs], how="diagonal")
-    labels, found = list(SCHEMA)[:6], []
-    for key, own in rows.partition_by(labels, as_dict=True).items():
+    found = []
+    for key, own in rows.partition_by(list(SCHEMA)[:6], as_dict=True).items():
         forecast, actual, low, high = own.select("forecast", "actual", "q05", "q95").to_numpy().T
         measured = metrics.scores(forecast, actual) | {
             "coverage_90": 100 * metrics.coverage(low, high, actual)

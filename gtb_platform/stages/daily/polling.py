@@ -1,9 +1,13 @@
 """The first thing that a daily run does: ask the feeds, and note how they answered."""
 
-from dataclasses import asdict
-from datetime import datetime, timedelta
+from contextlib import suppress
+from dataclasses import asdict, replace
+from datetime import date, datetime, timedelta
 from typing import Any
 
+import numpy as np
+
+from gtb_platform.errors import DataError
 from gtb_platform.sources.services import Services
 from gtb_platform.stages.daily import timing
 from gtb_platform.stages.daily.line import Line
@@ -18,6 +22,28 @@ def is_live(experiment: Experiment) -> bool:
     """Whether anything is fetched. If not, a run replays its day from files."""
     study, folders = experiment.study, experiment.folders
     return is_downloaded(study, folders) or bool(study.feeds.weather_forecasts and not folders)
+
+
+def out_of_reach(experiment: Experiment, origin: int) -> bool:
+    """Not even persistence has anything to go on."""
+    series, clock = experiment.data.series, experiment.data.clock
+    issued = clock.issued(np.array([origin]))[0]
+    return not series.start < issued <= series.times[-1] + 2 * clock.seasons[1] * clock.step
+
+
+def source_for(experiment: Experiment, day: date) -> Experiment:
+    """Input folders are remembered from the last replay, and must not keep today's run from its feeds."""
+    without = replace(experiment, folders=(), _ingested={})
+    if (
+        not experiment.folders
+        or not is_live(without)
+        or day < timing.last_due(experiment.study, timing.now())
+    ):
+        return experiment
+    with suppress(DataError):
+        if not out_of_reach(experiment, timing.origin_of(experiment.data.clock, day)):
+            return experiment
+    return without
 
 
 def poll(line: Line, experiment: Experiment, services: Services | None = None) -> list[dict[str, Any]]:

@@ -28,18 +28,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(run.run)
-app.command()(inspect.inspect)
-app.command()(models.models)
-app.command()(ui.ui)
-app.command()(daily.daily)
-app.command()(status.status)
-app.command()(reproduce.reproduce)
-app.command()(serve.serve)
-app.command()(prune.prune)
-app.command()(init.init)
-app.command()(tune.tune)
-app.command()(audit.audit)
+for _command in (
+    run.run,
+    inspect.inspect,
+    models.models,
+    ui.ui,
+    daily.daily,
+    status.status,
+    reproduce.reproduce,
+    serve.serve,
+    prune.prune,
+    init.init,
+    tune.tune,
+    audit.audit,
+):
+    app.command()(_command)
 
 
 def main() -> None:

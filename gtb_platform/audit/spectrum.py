@@ -55,7 +55,7 @@ def seasons(deviations: Array, power: Array, calendar: Mapping[str, float]) -> l
     shares = np.convolve(mean, np.ones(3))[1:-1]
     named = {steps / period: name for name, period in calendar.items()}
     found: dict[float, float] = {}
-    for peak in np.flatnonzero(shares >= _LEAST_SHARE):
+    for peak in np.flatnonzero(shares >= _LEAST_SHARE).tolist():
         if peak < _LEAST_CYCLES or mean[peak] < mean[peak - 2 : peak + 3].max():
             continue
         expected = any(abs(order * known - peak) < 1 for known in confirmed for order in _ORDERS)

@@ -99,9 +99,7 @@ def traffic_tables(start: str, speeds: Path, adjacency: Path) -> Content:
 
 def _traffic(start: str, nodes: tuple[str, ...], speeds: Array, matrix: Array) -> Content:
     links = np.argwhere(matrix)
-    note = (
-        f"{int((speeds == 0).sum()):,} speeds of zero are missing values. Stamps are the sensors' local time."
-    )
+    note = "A speed of zero is a missing value. Stamps are the sensors' local time."
     edges = _edges(nodes, links, matrix[tuple(links.T)])
     return Content(
         np.datetime64(start, "s"), HOUR // 12, nodes, np.where(speeds == 0, np.nan, speeds), edges, (note,)

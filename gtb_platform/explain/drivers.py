@@ -20,7 +20,9 @@ def drivers(model: Model, dataset: Dataset, origin: int) -> dict[str, Array]:
     """
     view, season = View(dataset, origin), dataset.clock.seasons[0]
     variables = tuple(view.cuts(view.now).variables)
-    stages = {"temperature": ("temperature",)} if "temperature" in variables else {}
+    stages: dict[str, tuple[str, ...]] = (
+        {"temperature": ("temperature",)} if "temperature" in variables else {}
+    )
     stages |= {OTHER_WEATHER: variables} if set(variables) - {"temperature"} else {}
     found, before = {}, total(model, view)
     for name, repeated in stages.items():

@@ -48,9 +48,16 @@ def local_effects(model: Model, dataset: Dataset, origins: Array, seconds: float
     rows = np.unique(np.concatenate([[0], *picks]))
     ready |= poised(model, dataset, origins[rows[1:]].tolist())
     forecasts = {row: total(ready[origins[row]], Changed(dataset, origins[row])) for row in rows.tolist()}
-    curves, described, by_group = [], [], {}
+    curves: list[pl.DataFrame] = []
+    by_group: dict[str, Array] = {}
+    described = []
     for feature, picked in zip(found, picks, strict=True):
-        row = {"feature": feature.name, "group": feature.group, "importance": None, "origins": 0}
+        row: dict[str, object] = {
+            "feature": feature.name,
+            "group": feature.group,
+            "importance": None,
+            "origins": 0,
+        }
         # The first feature is always measured, so that there is something to show.
         if not curves or time.process_time() < deadline + seconds / 2:
             trials = [
@@ -72,7 +79,7 @@ def local_effects(model: Model, dataset: Dataset, origins: Array, seconds: float
     if not curves:
         return {}
     made = np.stack(list(forecasts.values()))
-    missed = made - sum(by_group.values())[rows]
+    missed = made - np.sum([*by_group.values()], axis=0)[rows]
     return {
         "curves": pl.concat(curves),
         "features": pl.DataFrame(described, schema_overrides={"importance": pl.Float64}),

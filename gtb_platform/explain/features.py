@@ -149,7 +149,7 @@ def _columns(dataset: Dataset, origins: Array) -> Iterator[Feature]:
     parts: dict[tuple[str, str], list[Array]] = {}
     for design in designs(View(dataset, origins[-1]), origins):
         share = (design.scale / design.scale.sum(axis=2, keepdims=True))[..., None]
-        means = {}
+        means: dict[tuple[str, str], Array] = {}
         for block in design.blocks:
             if block.group in DECLARED:
                 values = (

@@ -39,7 +39,9 @@ def benchmark(scores: pl.DataFrame) -> list[Block]:
     ordered = scores.sort(pl.col("horizon").str.starts_with("mean"), descending=True, maintain_order=True)
     options = {
         f"{units}; horizon {horizon}": [
-            Table(rows.sort("mse", nulls_last=True), _BENCHMARK, f"In {units}, horizon {horizon}", FINAL)
+            Table(
+                rows.sort("mse", nulls_last=True), _BENCHMARK, f"Units: {units}. Horizon: {horizon}.", FINAL
+            )
         ]
         for (units, horizon), rows in ordered.partition_by("units", "horizon", as_dict=True).items()
     }

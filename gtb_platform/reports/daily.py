@@ -1,6 +1,7 @@
 """The morning's page: the forecast just issued, why it differs from the last day, and how recent ones did."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -114,7 +115,7 @@ def accuracy(scores: pl.DataFrame | None, target: str, unit: str) -> list[Block]
         "coverage_90": "In 90% band",
     }
     layout = {
-        "xaxis": {"tickformat": "%d %b", "type": "date"},
+        "xaxis": {"type": "category", "categoryorder": "category ascending", "nticks": 5},
         "yaxis": charts.axis(unit) | {"rangemode": "tozero"},
         "showlegend": True,
     }
@@ -124,6 +125,6 @@ def accuracy(scores: pl.DataFrame | None, target: str, unit: str) -> list[Block]
     ]
 
 
-def _extreme(label: str, row: dict, unit: str) -> tuple[str, str, str]:
+def _extreme(label: str, row: dict[str, Any], unit: str) -> tuple[str, str, str]:
     band = "" if row["q05"] is None else f", 90% band {number(row['q05'])} to {number(row['q95'])}"
     return label, f"{number(row['forecast'])} {unit}", f"{row['time']:%a %d %b, %H:%M}{band}"

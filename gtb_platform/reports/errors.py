@@ -28,7 +28,8 @@ _PERIODS: dict[str, tuple[pl.Expr, Callable[[int], str]]] = {
 
 def forecasts(results: Results, room: int) -> list[Block]:
     """A chart for each series, until they fill `room` bytes."""
-    options, last = {}, slice(-MOST_STEPS, None)
+    options: dict[str, list[Block]] = {}
+    last = slice(-MOST_STEPS, None)
     for name, series in results.series.items():
         chart = charts.banded(
             f"final and actual, {name}",
@@ -41,7 +42,7 @@ def forecasts(results: Results, room: int) -> list[Block]:
         if room < 0 and options:
             break
         options[name] = [chart]
-    note = "Drag across the chart or along the strip under it to zoom. Times are local."
+    note = "Drag across the chart to zoom, and double-click to see it all. Times are local."
     if (drawn := len(options.keys() & results.nodes)) < len(results.nodes):
         note += f" {drawn} of the {len(results.nodes):,} nodes are drawn, those with the largest errors."
     if len(results.times) > MOST_STEPS:

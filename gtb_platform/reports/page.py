@@ -113,7 +113,7 @@ def number(value: Any) -> str:
         return f"{value:,}"
     if not isinstance(value, float | np.floating):
         return "" if value is None else str(value)
-    size = abs(value)
+    size = abs(float(value))
     if size < 1:
         return f"{value:#.3g}" if size >= 0.001 else f"{value:.2g}"
     return f"{value:,.{0 if size >= 100 else 1 if size >= 10 else 2}f}" if np.isfinite(value) else ""

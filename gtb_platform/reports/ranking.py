@@ -126,7 +126,7 @@ def headline(results: Results) -> list[Block]:
             cards.append((f"{label}, RMSE", f"{number(row['rmse'])} {unit}", row["model"]))
     covered = results.tables["intervals"].filter(pl.col("node") == TOTAL)["coverage_90"][0]
     if covered is not None:
-        cards.append(("Inside the 90% band", f"{covered:.1f}%", f"of {final['points']:,} points"))
+        cards.append(("Inside the 90% band", f"{covered:.1f}%", "of the total's outcomes"))
     meaning = (
         "final is the study's own forecast: its models blended by their past errors, and made to add up."
     )

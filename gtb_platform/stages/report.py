@@ -157,15 +157,27 @@ def _facts(board: Board, results: Results) -> list[tuple[str, str]]:
     study, clock = board.experiment.study, board.experiment.data.clock
     modes = results.leaders["weather_mode"][0].split("+")
     minutes = clock.step.astype("timedelta64[m]").astype(int)
-    step = f"{minutes // 1440} d" if minutes >= 1440 else f"{minutes} min"
+
+    def span(steps: int) -> str:
+        size, unit = next(
+            pair for pair in ((1440, "d"), (60, "h"), (1, "min")) if steps * minutes % pair[0] == 0
+        )
+        return f"{steps * minutes // size} {unit}"
+
+    step = span(1)
     return [
         ("Test period", f"{study.test[0]} to {study.test[1]}, {results.origins:,} origins"),
         ("Weather", " and ".join(_WEATHER[mode] for mode in modes)),
         (
             "Origin",
-            f"{origin_of(study)}, {clock.timezone}" if clock.day_ahead else f"every {clock.stride} x {step}",
+            f"{origin_of(study)}, {clock.timezone}" if clock.day_ahead else f"every {span(clock.stride)}",
         ),
-        ("Horizon", f"{clock.leads} d in steps of {step}" if clock.day_ahead else f"{clock.width} x {step}"),
+        (
+            "Horizon",
+            f"{clock.leads} d in steps of {step}"
+            if clock.day_ahead
+            else f"{span(clock.width)} in steps of {step}",
+        ),
         ("Nodes", f"{len(results.nodes):,}"),
     ]
 
@@ -180,9 +192,9 @@ def _sections(board: Board, results: Results, explained: dict[str, explanation.F
         headline.append(Text(f"{len(board.left_out):,} fits are left out: see the notes.", "warning"))
     beside = published.comparison(study.report, results.target, results.tables)
     caption = Text(published.caption(study.report, study.test), "verdict")
-    parts = {
+    parts: dict[str, list[Block]] = {
         "Summary": headline,
-        "Forecast": [],
+        "Forecast": [],  # Filled last, in the room that the rest leaves.
         "Leaderboard": ranking.leaderboard(results),
         "Published figures": [caption, Table(beside, published.COLUMNS)] if len(beside) else [],
         "Daily peak": errors.peaks(results),

@@ -40,6 +40,9 @@ def tables(board: Board, target: str) -> dict[str, pl.DataFrame]:
         name: rows.filter(pl.col("target") == target) if len(rows) else rows for name, rows in found.items()
     }
     leaders = found["leaderboard"]
+    if not found["scores"].width:
+        # No outcome is known yet.
+        found["scores"] = leaders.select("model", "rmse", "mae", "bias", "nmae", node=pl.lit(TOTAL)).clear()
     described = [_describe(board, target, name) for name in leaders["model"]]
     return found | {
         "leaderboard": leaders.hstack(
@@ -86,8 +89,8 @@ def results(board: Board, target: str) -> Results:
 
 def graphs(board: Board, target: str) -> dict[str, pl.DataFrame]:
     """`source, target, weight` of each graph that the last window's models used, by its method."""
-    experiment, found = board.experiment, {}
-    window = experiment.windows[-1]
+    experiment, window = board.experiment, board.experiment.windows[-1]
+    found: dict[str, pl.DataFrame] = {}
     fits = [fit for fit in board.fits_of(target) if fit.level == "nodes" and fit.variant not in CONTROLS]
     fits = [fit for fit in fits if f"{fit.key} from {window.key}" not in board.left_out]
     for settings in dict.fromkeys(

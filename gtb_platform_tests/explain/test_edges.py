@@ -22,7 +22,7 @@ def ring(nodes):
     """Each node hears the two before it and the one after."""
     target = np.repeat(np.arange(nodes), 3)
     source = (target + np.tile([-2, -1, 1], nodes)) % nodes
-    return Graph.from_edges(nodes, source, target, np.linspace(0.9, 1, len(source)))
+    return Graph.from_edges(nodes, source, target, np.ones(len(source)))
 
 
 def network(name, graph, steps=STEPS, **options):
@@ -87,7 +87,7 @@ def test_distant_edges_taken_away_together_score_as_they_do_alone(monkeypatch):
     alone = edges.occlusion(model, view, inputs, 60)
     monkeypatch.setattr(edges, "_ONE_AT_A_TIME", 0)
     assert len(edges._passes(graph, 2)) <= len(graph.weights) / 2
-    np.testing.assert_allclose(edges.occlusion(model, view, inputs, 60), alone, rtol=0.02, atol=1e-4)
+    np.testing.assert_allclose(edges.occlusion(model, view, inputs, 60), alone, rtol=1e-3, atol=1e-4)
 
 
 def test_rankings_of_noise_overlap_by_chance_and_are_doubted():

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gtb_platform.cli.run import _print_leaders
+from gtb_platform.cli.run import _print_leaders, run
 from gtb_platform.models.protocol import Model, last_seasons
 from gtb_platform.models.registry import MODELS
 from gtb_platform.stages import report as stage
@@ -66,7 +66,7 @@ def board(tmp_path_factory):
     return board
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browse():
     """Opens a file and draws all its visible charts. Any console error or request fails the test."""
     path = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -206,3 +206,23 @@ def test_a_long_leaderboard_prints_every_name_in_a_few_lines(capsys):
     _print_leaders(rows.with_columns(on_graph=pl.col("model").is_in(names)), "A title")
     printed = capsys.readouterr().out
     assert set(rows["model"]) <= set(printed.split()) and len(printed.splitlines()) < 35
+
+
+def test_a_period_with_no_outcome_yet_gets_its_forecast_and_no_score(tmp_path):
+    experiment = small(tmp_path, models=["persistence"], test="2023-04-10..2023-04-10", weather="none")
+    text = report(Board(fit_all(experiment))).read_text("utf-8")
+    assert "nothing is scored" in text and 'data-title="Forecast"' in text
+
+
+def test_the_command_prints_the_report_and_keeps_the_scores_if_it_fails(tmp_path, monkeypatch, capsys):
+    experiment = fit_all(small(tmp_path, models=["persistence"]))
+    monkeypatch.setenv("GTB_HOME", str(experiment.store.home))
+    monkeypatch.delenv("DAGSTER_HOME", raising=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(stage, "_page", lambda *_: 1 / 0)
+        run(str(tmp_path / "study.yaml"))
+    printed = capsys.readouterr().out
+    assert "persistence" in printed and "No report was written: ZeroDivisionError" in printed
+    run(str(tmp_path / "study.yaml"))
+    printed, index = capsys.readouterr().out, experiment.store.home / "reports" / "grid" / "index.html"
+    assert f"Report: {index}" in printed and "Data quality:" in printed and index.is_file()

@@ -12,8 +12,8 @@ from gtb_platform.panel import Array
 _SAMPLE_ROWS = 20_000
 _CLIP = 10.0
 """Standard deviations: a wild input moves a forecast only so far."""
-_FLAG_SPREAD = 0.25
-"""Least spread of a flag. Standardising one that is set once a year would make it shout."""
+_LEAST_SPREAD = {"calendar": 0.25, "events": 0.25, "season": 0.5}
+"""Standardised, a flag that is set once a year would shout, and so would a yearly wave seen for a month."""
 _SLOTS_READ = 8
 
 
@@ -100,10 +100,10 @@ def _learn(block: Block, sample: Array, quantiles: Array, reader: Reader) -> _Co
     spread = columns.std(axis=0)
     # What never varied in training has taught nothing, and is muted.
     varied = spread > 1e-5 * np.abs(columns).max(axis=0)
-    if block.group in ("calendar", "events"):
+    if block.group in _LEAST_SPREAD:
         # A linear model starts a new flag at no effect and learns it; a network would pass it through noise.
         varied |= reader is Reader.LINEAR
-        spread = np.maximum(spread, _FLAG_SPREAD)
+        spread = np.maximum(spread, _LEAST_SPREAD[block.group])
     return _Code(
         knots, sides, block.paired, columns.mean(axis=0), np.where(varied, spread, np.inf).astype(np.float32)
     )

@@ -17,12 +17,21 @@ _WEATHER: dict[Kind, tuple[Callable[[Cuts], list[Block]], ...]] = {
     "solar": (weather.for_solar,),
     "net": (weather.for_demand, weather.for_wind),
 }
+_SAMPLE_CELLS = 2_000_000
 
 
 def designs(view: View, origins: Array) -> Iterator[Design]:
     """The inputs of these origins, in batches of bounded size."""
     for design in view.derive(_recipe, origins):
         yield _with_errors(view, design) if view.baseline else design
+
+
+def sample(view: View, origins: Array) -> Iterator[Design]:
+    """The inputs of enough of these origins, evenly spread, to learn their scales from."""
+    most = max(_SAMPLE_CELLS // (view.clock.width * len(view.nodes)), 14)
+    return designs(
+        view, origins[np.unique(np.linspace(0, len(origins) - 1, min(most, len(origins)), dtype=int))]
+    )
 
 
 def current(view: View) -> Design:

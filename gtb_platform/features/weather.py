@@ -71,7 +71,9 @@ def _temperature(cuts: Cuts) -> list[Block]:
     ]
     if 1 < cuts.near.shape[1] <= _MOST_NEAR:
         middle = list(now)[1]
-        blocks.append(_by_station("temperature", "change at station", now[middle] - then[middle], cuts))
+        local = _by_station("temperature", "change at station", now[middle] - then[middle], cuts)
+        columns = dict(zip(local.names, np.moveaxis(local.values, -1, 0), strict=True))
+        blocks += [local, _by_season("temperature", columns, cuts)]
     return blocks
 
 

@@ -16,6 +16,7 @@ class Hybrid(Model):
 
     def fit(self, view: View) -> None:
         self._baseline = self._base.backcast(view)
+        self._room = self._baseline.forecasts
         self._learner.fit(view.minus(self._baseline))
         self.parameters = self._base.parameters + self._learner.parameters
 
@@ -30,8 +31,11 @@ class Hybrid(Model):
 
     def _catch_up(self, view: View, adapt: bool) -> None:
         """Extend the base's forecasts to this origin, each made from its own."""
-        first, forecasts = self._baseline.first, [self._baseline.forecasts]
-        for origin in range(first + len(forecasts[0]), view.origin + 1):
-            forecasts.append(walk(self._base, [view.at(origin)], adapt)[..., : len(view.nodes)])
-        if len(forecasts) > 1:
-            self._baseline = Baseline(first, np.concatenate(forecasts))
+        first, done = self._baseline.first, len(self._baseline.forecasts)
+        if origins := range(first + done, view.origin + 1):
+            total = done + len(origins)
+            if total > len(self._room):
+                # With a tenth to spare, a long walk does not copy the whole history at each origin.
+                self._room = np.resize(self._room, (total + done // 10, *self._room.shape[1:]))
+            self._room[done:total] = walk(self._base, map(view.at, origins), adapt)[..., : len(view.nodes)]
+            self._baseline = Baseline(first, self._room[:total])

@@ -22,7 +22,7 @@ class PersistenceOptions(Settings):
 
 
 class LinearOptions(Settings):
-    knots: tuple[float, ...] = (0.2, 0.6, 0.87)
+    knots: tuple[float, ...] = (0.15, 0.45, 0.68, 0.9)
     """Quantiles at which curved inputs bend."""
     without: tuple[Group, ...] = ()
     """Groups of features to leave out."""

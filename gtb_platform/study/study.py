@@ -39,7 +39,7 @@ class WindowSettings(Settings):
     validation: Duration = timedelta()
     """The end of each fit's data, kept back for early stopping."""
     warmup: Duration | None = None
-    """Forecast before the test period, to start weights and intervals. By default as long, up to 90 days."""
+    """Forecast before the test period, to start weights and intervals. By default 14 to 90 days."""
 
 
 class Delays(Settings):
@@ -140,7 +140,8 @@ class Study(Settings):
         if self.windows.warmup is not None:
             return self.windows.warmup
         # Validation days serve as the warm-up, at no cost.
-        return timedelta(days=0 if self.windows.validation else min(max(self._test_days, 14), 90))
+        days = {"week": 14, "month": 28}.get(self.window_length, min(max(self._test_days, 14), 90))
+        return timedelta(days=0 if self.windows.validation else days)
 
     @property
     def schedule(self) -> tuple[Window, ...]:

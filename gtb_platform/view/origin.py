@@ -12,6 +12,9 @@ from gtb_platform.view.cuts import Cuts
 from gtb_platform.view.dataset import Dataset
 
 _BATCH_CELLS = 80_000
+_MOST_CELLS = 15_000_000
+"""Origins x slots x nodes that a fit learns from: 70 years of France, or two months of 5,000 meters."""
+_LEAST_ORIGINS = 56
 
 
 class ByOrigin(Protocol):
@@ -78,8 +81,10 @@ class View:
 
     @property
     def finished(self) -> Array:
-        """Earlier origins whose outcome is in, oldest first."""
+        """Earlier origins whose outcome is in, oldest first. On thousands of nodes, only the last months'."""
         first = self.baseline.first if self.baseline else self._dataset.first_origin
+        most = max(_MOST_CELLS // (self.clock.width * len(self.nodes)), _LEAST_ORIGINS)
+        first = max(first, self.origin - self._holdout - most)
         return np.arange(first, self.origin - self.settled + 1)
 
     @property

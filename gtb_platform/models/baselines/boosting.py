@@ -6,7 +6,7 @@ import numpy as np
 from gtb_platform.errors import ModelError
 from gtb_platform.features.design import Design, Reader
 from gtb_platform.features.encoding import Encoder
-from gtb_platform.features.recipe import current, designs
+from gtb_platform.features.recipe import current, designs, sample
 from gtb_platform.models.options import BoostingOptions
 from gtb_platform.models.protocol import Model, training_origins
 from gtb_platform.panel import Array
@@ -20,7 +20,7 @@ class Boosting(Model[BoostingOptions]):
     def fit(self, view: View) -> None:
         options = self.options
         origins = training_origins(view)
-        self._encoder = Encoder(designs(view, origins), Reader.TREE, _KNOTS)
+        self._encoder = Encoder(sample(view, origins), Reader.TREE, _KNOTS)
         rows, labels, weights = self._table(view, origins, options.rows)
         if not len(labels):
             raise ModelError("There is no known value to learn from.")

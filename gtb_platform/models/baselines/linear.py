@@ -7,7 +7,7 @@ import numpy as np
 
 from gtb_platform.features.design import Design, Reader
 from gtb_platform.features.encoding import Encoder
-from gtb_platform.features.recipe import designs
+from gtb_platform.features.recipe import designs, sample
 from gtb_platform.models.options import LinearOptions
 from gtb_platform.models.protocol import Model, training_origins
 from gtb_platform.panel import Array
@@ -28,7 +28,7 @@ class Linear(Model[Options]):
         """Freeze the encoding on the training data, and return the number of columns."""
         origins = training_origins(view)
         self._encoder = Encoder(
-            designs(view, origins), Reader.LINEAR, self.options.knots, self.options.without
+            sample(view, origins), Reader.LINEAR, self.options.knots, self.options.without
         )
         self._learnt = int(origins[0]) - 1
         return self._inputs(next(designs(view, origins[:1]))).shape[-1]

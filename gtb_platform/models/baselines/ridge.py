@@ -5,11 +5,13 @@ import numpy as np
 from gtb_platform.features.recipe import current
 from gtb_platform.models.baselines.linear import Linear, suits_each_node
 from gtb_platform.models.options import RidgeOptions
+from gtb_platform.models.protocol import MIN_ORIGINS, walk
 from gtb_platform.panel import Array
-from gtb_platform.view import View
+from gtb_platform.view import Baseline, View
 
 _PENALTIES = np.geomspace(1e-4, 30, 23)
 """Per effective observation."""
+_BURN_IN = 180
 _REFRESH = 7
 """Per-node systems are solved again once in this many origins; pooled ones, being few, each time."""
 _SYSTEMS_TO_CHOOSE = 48
@@ -19,14 +21,38 @@ class Ridge(Linear[RidgeOptions]):
     """Keeps the normal equations, so an update costs one day's data. The penalty is chosen by GCV."""
 
     def fit(self, view: View) -> None:
+        self._reset(view)
+        self._absorb(view, view.training)
+        self._settle()
+
+    def backcast(self, view: View) -> Baseline:
+        """One pass: a short start, then each origin is forecast before it is learnt from."""
+        self._reset(view)
+        finished = view.finished
+        early = finished[: max(min(len(finished) // 4, _BURN_IN), MIN_ORIGINS)]
+        self._absorb(view, early)
+        self._settle()
+        start = int(early[-1]) + view.settled
+        forecasts = [np.empty((0, view.clock.width, len(view.nodes)), np.float32)]
+        for origin in range(start, view.origin):
+            if (origin - start + 1).bit_count() == 1:
+                self._settle()
+            forecasts.append(walk(self, [view.at(origin)], adapt=True))
+        self._absorb(view, finished)
+        self._settle()
+        return Baseline(start, np.concatenate(forecasts))
+
+    def _reset(self, view: View) -> None:
         columns = self._start(view)
         pooled = self.options.pooled
         self._pooled = not suits_each_node(view) if pooled is None else pooled
         shape = (view.clock.width, 1 if self._pooled else len(view.nodes))
         # The label is the last row and column.
         self._gram = np.zeros((*shape, columns + 1, columns + 1))
-        self._absorb(view, view.training)
-        self._penalty = self._choose_penalty(len(view.nodes) if self._pooled else 1)
+        self._sharing = len(view.nodes) if self._pooled else 1
+
+    def _settle(self) -> None:
+        self._penalty = self._choose_penalty(self._sharing)
         self._solve()
         self.parameters = self._coefficients.size
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from gtb_platform.features.design import Design
 from gtb_platform.features.encoding import Encoder
-from gtb_platform.features.recipe import current, designs
+from gtb_platform.features.recipe import current, designs, sample
 from gtb_platform.models.neural.meta_model import MetaModel
 from gtb_platform.models.neural.network import Network
 from gtb_platform.models.neural.topology import Topology
@@ -45,7 +45,7 @@ class AdditiveGraph(Network):
         blocks = next(designs(view, origins[:1])).read_by(self.reader)
         groups = list(dict.fromkeys(block.group for block in blocks))
         self._encoders = {
-            group: Encoder(designs(view, origins), self.reader, self.knots, [g for g in groups if g != group])
+            group: Encoder(sample(view, origins), self.reader, self.knots, [g for g in groups if g != group])
             for group in groups
         }
         super().fit(view)

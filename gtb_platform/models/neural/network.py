@@ -10,7 +10,7 @@ from torch import nn
 from gtb_platform.errors import ModelError
 from gtb_platform.features.design import Design, Reader
 from gtb_platform.features.encoding import Encoder
-from gtb_platform.features.recipe import current, designs
+from gtb_platform.features.recipe import current, designs, sample
 from gtb_platform.models.neural import trainer
 from gtb_platform.models.options import NetworkOptions
 from gtb_platform.models.protocol import Model, training_origins
@@ -37,7 +37,7 @@ class Network(Model[NetworkOptions]):
 
     def fit(self, view: View) -> None:
         origins = training_origins(view)
-        self._encoder = Encoder(designs(view, origins), self.reader, self.knots)
+        self._encoder = Encoder(sample(view, origins), self.reader, self.knots)
         self._state: dict[str, Any] | None = None
         self._forget()
         size = self._encode(next(designs(view, origins[:1]))).size

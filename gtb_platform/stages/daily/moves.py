@@ -116,7 +116,7 @@ def _walk(
 ) -> tuple[list[Model], Array]:
     fit, start = move.fit, int(known.origins(move.window)[0])
     if models is None and move.parent:
-        models = state_after(line, known, fit, move.parent, move.action == "pinned")
+        models = _state_after(line, known, fit, move.parent, move.action == "pinned")
     elif models is None and is_supplied(fit):
         models = fit_models(known, fit, start)
     elif models is None:
@@ -131,7 +131,7 @@ def _walk(
     return models, np.concatenate(parts)
 
 
-def state_after(line: Line, known: Experiment, fit: Fit, step: Step, keep: bool) -> list[Model]:
+def _state_after(line: Line, known: Experiment, fit: Fit, step: Step, keep: bool) -> list[Model]:
     """A state that is pruned or damaged is computed again, from the nearest one before it or a full fit."""
     lost: list[Step] = []
     ancestor: Step | None = step
@@ -147,9 +147,13 @@ def state_after(line: Line, known: Experiment, fit: Fit, step: Step, keep: bool)
         models = remake(line, again, models)[0]
     assert models is not None
     if lost and keep:
-        with replacing(step.state(known, fit)) as draft:
-            draft.write_bytes(pickle.dumps(models, pickle.HIGHEST_PROTOCOL))
+        save_state(step.state(known, fit), models)
     return models
+
+
+def save_state(path: Path, models: list[Model]) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(pickle.dumps(models, pickle.HIGHEST_PROTOCOL))
 
 
 def _examine(known: Experiment, move: Move, model: Model, forecasts: Array) -> dict[str, float]:

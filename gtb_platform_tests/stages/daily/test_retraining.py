@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from gtb_platform.errors import ModelError
 from gtb_platform.stages.daily import issues, pinning
 from gtb_platform.stages.daily.ledger import Step
 from gtb_platform.stages.daily.reproducing import reproduce
@@ -102,8 +103,11 @@ def test_one_action_rolls_back_to_pruned_models_and_another_resumes(desk):
     (desk.folder / "mood").write_text("1.02")
     assert [factor(desk, desk.issue(day)) for day in (21, 22)] == [1.02, 1.02]
     assert not list(step(desk, good, "Moody").folder.glob("*.pickle"))
-    pinning.pin(desk.line, date(2023, 3, 20))
+    with pytest.raises(ModelError, match="Nothing was pinned"):
+        pinning.pin(desk.line, date(2023, 3, 20))
+    assert desk.line.recall("pin") is None
     (desk.folder / "mood").unlink()
+    pinning.pin(desk.line, date(2023, 3, 20))
     rolled_back = desk.issue(23)
     (desk.folder / "mood").write_text("1.03")
     assert [factor(desk, issue) for issue in (rolled_back, desk.issue(24))] == [1, 1]

@@ -24,6 +24,11 @@ class StoreError(GtbError):
     """The store cannot be opened, or lacks what a stage needs."""
 
 
+def reason(error: BaseException) -> str:
+    """An error as a user should read it: ours as written, any other behind its type."""
+    return str(error) if isinstance(error, GtbError) else f"{type(error).__name__}: {error}"
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or lists a few when none is near."""
     by_case = {option.lower(): option for option in known}

@@ -17,6 +17,8 @@ MIN_ORIGINS = 3
 PROFILE_KEEP, VOLATILITY_KEEP, POOL_KEEP = retention(30), retention(3), retention(180)
 RATE = 0.02
 """Step of the level correction. Over n origins, coverage is off by about its net move / (RATE * n)."""
+REACH = 2.0
+"""How far a level may move, in logits: 5% stays within 0.7-28%. Past that it would read a lone outlier."""
 EDGES = np.sinh(np.linspace(-4.6, 4.6, 202))
 """Bins of the pool, in expected errors: 0.05 wide at the centre, out to 50."""
 
@@ -27,39 +29,28 @@ def quantiles(
     known: Array,
     levels: Sequence[float] = LEVELS,
     nonnegative: bool = False,
-    spread: Array | None = None,
 ) -> Array:
-    """Quantiles [level, origin, step, series] at increasing `levels`. They never cross.
-
-    `spread`, shaped like `forecast`, is any sign of difficulty known at the origin, such as the experts'
-    standard deviation. Bands widen where it is above its own recent mean.
-    """
+    """Quantiles [level, origin, step, series] at increasing `levels`. They never cross."""
     if not (np.diff([0, *levels, 1]) > 0).all():
         raise ValueError("Quantile levels must increase, strictly between 0 and 1.")
     origins, steps, series = forecast.shape
     size, pool = _Size(steps, series), _Pool(np.asarray(levels), series)
-    usual_spread = _FadingMean((steps, series), PROFILE_KEEP)
     result = np.empty((len(levels), *forecast.shape), np.result_type(forecast, np.float32))
-    waiting: dict[int, tuple[Array, Array, Array]] = {}
+    waiting: dict[int, tuple[Array, Array]] = {}
     for origin, arrived in enumerate(arrivals(known, origins)):
         for past in arrived:
-            difficulty, profile, scale = waiting.pop(past)
+            profile, scale = waiting.pop(past)
             error = np.subtract(actual[past], forecast[past], dtype=np.float64)
             zero = forecast[past] == 0
-            size.learn(np.abs(error) / difficulty, zero, profile)
+            size.learn(np.abs(error), zero, profile)
             # Nights of zero forecast as zero would fill the pool, and leave the days uncovered.
             scaled = np.where(zero & (error == 0), np.nan, divide(error, scale, np.nan))
             pool.learn(scaled, result[:, past], actual[past])
-        difficulty = np.ones(1)
-        if spread is not None:
-            usual_spread.add(spread[origin])
-            relative = np.nan_to_num(divide(spread[origin], usual_spread.mean(), 1.0), nan=1.0)
-            difficulty = (1 + relative) / 2
         profile = size.profile(forecast[origin] == 0)
-        scale = difficulty * profile * size.volatility()
+        scale = profile * size.volatility()
         band = forecast[origin] + pool.quantiles()[:, None] * scale
         result[:, origin] = np.maximum(band, 0) if nonnegative else band
-        waiting[origin] = difficulty, profile, scale
+        waiting[origin] = profile, scale
     return result
 
 
@@ -111,7 +102,8 @@ class _Pool:
 
     def __init__(self, levels: Array, series: int) -> None:
         self.levels = levels[:, None]
-        self.logits = np.repeat(np.log(self.levels / (1 - self.levels)), series, axis=1)
+        self.nominal = np.log(self.levels / (1 - self.levels))
+        self.logits = np.repeat(self.nominal, series, axis=1)
         # A few origins' worth of Laplace errors stand in until real ones outweigh them.
         laplace = np.diff(np.sign(EDGES) * -np.expm1(-np.abs(EDGES))) / 2
         self.mass = np.tile(5 * laplace, (series, 1))
@@ -128,7 +120,8 @@ class _Pool:
         # An actual on the edge of a band is inside it.
         under = np.where(self.levels[..., None] < 0.5, actual < issued, actual <= issued)
         miss = self.levels - divide((under & usable).sum(axis=1), count, self.levels)
-        self.logits = np.clip(self.logits + RATE * miss / (self.levels * (1 - self.levels)), -8, 8)
+        moved = self.logits + RATE * miss / (self.levels * (1 - self.levels))
+        self.logits = np.clip(moved, self.nominal - REACH, self.nominal + REACH)
 
     def quantiles(self) -> Array:
         """[level, series], in expected errors."""

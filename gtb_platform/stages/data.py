@@ -1,6 +1,7 @@
 """From ingested panels and a study's settings to the data sets that views are cut from."""
 
 from dataclasses import dataclass, field, replace
+from datetime import time
 from functools import cached_property
 from typing import Any
 
@@ -185,6 +186,8 @@ def _clock(study: Study, panel: Panel) -> Clock:
             )
         issue = np.timedelta64(3600 * study.origin.hour + 60 * study.origin.minute, "s")
         return Clock(step, zone, True, int(DAY // step), int(DAY // step), days, (DAY - issue) % DAY)
+    if study.origin != time():
+        raise StudyError("origin is for day-ahead forecasts. For the next steps, set delays.series instead.")
     width = study.horizon or (12 if step < DAY else 1)
     stride = study.stride or (width if step < DAY else 1)
     if stride > width:

@@ -7,6 +7,7 @@ weights and one graph are seen through the seasons, always out of sample.
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
@@ -78,17 +79,17 @@ def explain(board: Board) -> Explanations:
         and store.has("models", model_key(experiment, job.task))
     ]
     limit = 120 + 10 * experiment.study.report.explain_seconds
-    work = partial(_explain, experiment)
+    # A model's jobs go to one worker, which then imports its library and computes its features once.
+    bundles = [tuple(jobs) for _, jobs in groupby(sorted(pending, key=_model), _model)]
+    work = partial(_explain_all, experiment)
     try:
-        ended = list(run_all(work, pending, lambda job: job.task.fit.recipe.spec.runtime, limit, store))
+        ended = list(run_all(work, bundles, lambda jobs: jobs[0].task.fit.recipe.spec.runtime, limit, store))
     except GtbError as error:
-        ended = [(job, error) for job in pending]
-    for job, failure in ended:
+        ended = [(jobs, error) for jobs in bundles]
+    for jobs, failure in ended:
         if failure:
-            reason = str(failure) if isinstance(failure, GtbError) else f"{type(failure).__name__}: {failure}"
-            store.note(
-                "failures", _key(experiment, job), {"reason": reason, "trace": str(failure.__cause__ or "")}
-            )
+            for job in jobs:
+                store.note_failure(_key(experiment, job), failure)
     return explanations(board)
 
 
@@ -206,6 +207,18 @@ def _key(experiment: Experiment, job: Job) -> str:
     known = experiment.data.digest(job.task.fit.target, int(origins[-1]), int(origins[-1]))
     code = code_version("explain", "stages/explanation")
     return digest(model_key(experiment, job.task), job.part, job.seconds, origins, known, code)
+
+
+def _model(job: Job) -> str:
+    return str(job.task)
+
+
+def _explain_all(experiment: Experiment, jobs: tuple[Job, ...]) -> None:
+    for job in jobs:
+        try:
+            _explain(experiment, job)
+        except Exception as error:
+            experiment.store.note_failure(_key(experiment, job), error)
 
 
 def _explain(experiment: Experiment, job: Job) -> None:

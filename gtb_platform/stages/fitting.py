@@ -32,6 +32,8 @@ _LIBRARIES = (
     "lightgbm",
     "chronos-forecasting",
     "statsmodels",
+    "statsforecast",
+    "torch-geometric-temporal",
     "holidays",
     "vacances-scolaires-france",
 )
@@ -102,7 +104,8 @@ def trained(experiment: Experiment, task: Task) -> list[Model]:
         started = time.process_time()
         models = fit_models(experiment, task.fit, int(experiment.origins(task.window)[0]))
         # Networks pickle as state dicts. The key holds the code's version, so no other code opens this.
-        (folder / "models.pickle").write_bytes(pickle.dumps(models, pickle.HIGHEST_PROTOCOL))
+        with (folder / "models.pickle").open("wb") as file:
+            pickle.dump(models, file, pickle.HIGHEST_PROTOCOL)
         facts = {
             "parameters": sum(m.parameters for m in models),
             "fit_seconds": time.process_time() - started,
@@ -110,7 +113,8 @@ def trained(experiment: Experiment, task: Task) -> list[Model]:
         write_json(folder / "facts.json", facts)
 
     folder = experiment.store.once("models", model_key(experiment, task), train)
-    return pickle.loads((folder / "models.pickle").read_bytes())
+    with (folder / "models.pickle").open("rb") as file:
+        return pickle.load(file)
 
 
 def forecast(experiment: Experiment, task: Task) -> Path:

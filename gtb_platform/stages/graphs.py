@@ -31,6 +31,8 @@ def graph_key(experiment: Experiment, settings: GraphSettings, target: str, orig
         experiment.data.digest(target, origin, origin - 1),
         experiment.data.holdout,
         code_version("graphs", "stages/graphs"),
+        "auto" in (settings.method, settings.of)
+        and code_version("view", "features", "models", "stages/recipes"),
     )
 
 

@@ -53,6 +53,7 @@ def scoring(board: Board) -> Path:
                     tables[name].append(
                         table.select(pl.lit(target).alias("target"), pl.all(), weather_mode=pl.lit(mode))
                     )
+            notes += _partial_notes(target, found["leaderboard"])
             notes += _target_notes(board, steps) + significance.verdicts(target, found["ablation"])
         for name, parts in tables.items():
             pl.concat(parts, how="diagonal_relaxed").fill_nan(None).write_parquet(folder / f"{name}.parquet")
@@ -87,7 +88,18 @@ def _leaderboard(board: Board, target: str, scores: pl.DataFrame, ranks: pl.Data
         direct = {name.removesuffix("@direct"): name for name in total["model"] if name.endswith("@direct")}
         described = pl.DataFrame(facts, schema_overrides={"note": pl.String})
         total = total.join(described.with_columns(pl.col("model").replace(direct)), on="model", how="left")
-    return total.fill_nan(None).sort("rmse", "model", nulls_last=True)
+    # A forecast of a few easy days must not pass for the best.
+    total = total.with_columns(partial=pl.col("points") < significance.NEARLY_ALL * pl.max("points"))
+    return total.fill_nan(None).sort("partial", "rmse", "model", nulls_last=True)
+
+
+def _partial_notes(target: str, leaderboard: pl.DataFrame) -> list[str]:
+    rows = leaderboard.filter(pl.col("partial")).drop_nulls(["rmse", "final_rmse_on_its_points"])
+    return [
+        f"{target}: {row['model']} covers only {row['points']:,} points and is ranked last. On them its RMSE is "
+        f"{row['rmse']:.4g}, and final's {row['final_rmse_on_its_points']:.4g}."
+        for row in rows.head(10).iter_rows(named=True)
+    ]
 
 
 def _by_lead(steps: Steps, totals: Rows) -> pl.DataFrame:

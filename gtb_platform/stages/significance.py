@@ -13,7 +13,7 @@ from gtb_platform.stages.board import Rows
 from gtb_platform.stages.final import FINAL
 from gtb_platform.stages.plan import CONTROLS
 
-_NEARLY_ALL = 0.95
+NEARLY_ALL = 0.95
 """Joint tests use the points that all share, so a forecast with fewer than this share stays out of them."""
 _ALL = "all"
 
@@ -37,7 +37,7 @@ def ranking(totals: Rows, actual: Array) -> tuple[pl.DataFrame, pl.DataFrame]:
     )
     if not max(points.values()):
         return ranks, pl.DataFrame()
-    names = [name for name in totals if points[name] >= _NEARLY_ALL * max(points.values())]
+    names = [name for name in totals if points[name] >= NEARLY_ALL * max(points.values())]
     stack = np.stack([totals[name] for name in names])
     spread, members = bootstrap(stack, actual), confidence_set(stack, actual)
     joint = {

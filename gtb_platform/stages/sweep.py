@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from gtb_platform.errors import GtbError, StoreError
+from gtb_platform.errors import StoreError
 from gtb_platform.evaluation.metrics import METRICS
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.fitting import Task, forecast, forecast_key
 from gtb_platform.stages.workers import run_all
 from gtb_platform.store import read_json
-
 
 _OTHER_KEY = (
     "The worker stored this fit under another key: its code, libraries or files differ from this process's, "
@@ -55,15 +54,14 @@ def sweep(experiment: Experiment, tasks: Sequence[Task]) -> Iterator[Outcome]:
     # A worker keeps one target's features in memory, so targets go one after the other.
     targets = experiment.study.targets
     pending.sort(key=lambda t: (targets.index(t.fit.target), -sum(r.spec.cost for r in t.fit.recipe.chain)))
-    for task, error in run_all(partial(forecast, experiment), pending, lambda t: t.fit.recipe.spec.runtime, store=store):
+    work = partial(forecast, experiment)
+    for task, error in run_all(work, pending, lambda t: t.fit.recipe.spec.runtime, store=store):
         if error is None and not store.has("forecasts", keys[str(task)]):
             error = StoreError(_OTHER_KEY)
         if error is None:
             yield done(task, reused=False)
         else:
-            reason = str(error) if isinstance(error, GtbError) else f"{type(error).__name__}: {error}"
-            store.note("failures", keys[str(task)], {"reason": reason, "trace": str(error.__cause__ or "")})
-            yield Outcome(task, error=reason)
+            yield Outcome(task, error=store.note_failure(keys[str(task)], error))
 
 
 def _errors(experiment: Experiment, task: Task, folder: Path) -> dict[str, float]:

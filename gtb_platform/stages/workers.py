@@ -66,7 +66,8 @@ def _submit(
     name: str, work: Callable[[Item], Any], items: Sequence[Item], deadline: float | None
 ) -> Iterator[tuple[Item, BaseException | None]]:
     pool = loky.get_reusable_executor(
-        worker_count(),
+        # An idle worker would only hold on to its memory.
+        min(worker_count(), max(len(items), 1)),
         timeout=_IDLE_SECONDS,
         # Workers are replaced when this changes, so a module that a notebook has just put in reach is found.
         env=ONE_THREAD | {"GTB_RUNTIME": name, **_KEEP_WORKERS, "GTB_IMPORTS": digest(sys.path, Path.cwd())},

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import traceback
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from typing import Any, Self
 
 from filelock import FileLock
 
-from gtb_platform.errors import StoreError
+from gtb_platform.errors import StoreError, reason
 
 FORMAT = 1
 """Raise this, and migrate in `Store.open`, whenever what is already stored would be read differently."""
@@ -78,6 +79,13 @@ class Store:
     def note(self, kind: str, name: str, content: Any) -> None:
         """Unlike an entry, a note is replaced: a study's input folders, its latest results, why a fit failed."""
         write_json(self.path(kind, f"{name}.json"), content)
+
+    def note_failure(self, key: str, error: BaseException) -> str:
+        """Keep why the entry `key` could not be made, and return the reason as a user should read it."""
+        self.note(
+            "failures", key, {"reason": reason(error), "trace": "".join(traceback.format_exception(error))}
+        )
+        return reason(error)
 
     def recall(self, kind: str, name: str) -> Any:
         path = self.path(kind, f"{name}.json")

@@ -51,12 +51,12 @@ class Network(Model[NetworkOptions]):
         self._unit = float((training.labels.abs() * training.weights).sum() / training.weights.sum()) or 1.0
         training.labels.div_(self._unit)
         validation = self._samples(view, view.validation) if len(view.validation) else None
+        self._rows.clear()
         with torch.random.fork_rng():
             torch.manual_seed(self.context.seed)
             module = self._ready(view)
             self.epochs = trainer.train(module, training, validation, self.options, self._squared)
         self.parameters = sum(parameter.numel() for parameter in module.parameters())
-        self._rows.clear()
 
     def update(self, view: View) -> None:
         """A few small steps on the last days mixed with random earlier ones, so that nothing is unlearnt."""

@@ -27,9 +27,11 @@ class Usage:
         return f"{self.seconds:.1f} s wall, {self.peak_gb:.2f} GB at peak, exit status {self.status}"
 
 
-def measure(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Usage:
+def measure(
+    command: Sequence[str], environment: Mapping[str, str] | None = None, quiet: bool = False
+) -> Usage:
     started, peak = time.monotonic(), 0
-    with subprocess.Popen(command, env=environment) as process:
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL if quiet else None) as process:
         root = psutil.Process(process.pid)
         while process.returncode is None:
             peak = max(peak, _resident(root))

@@ -24,7 +24,7 @@ class StoreError(GtbError):
     """The store cannot be opened, or lacks what a stage needs."""
 
 
-def reason(error: BaseException) -> str:
+def worded(error: BaseException) -> str:
     """An error as a user should read it: ours as written, any other behind its type."""
     return str(error) if isinstance(error, GtbError) else f"{type(error).__name__}: {error}"
 

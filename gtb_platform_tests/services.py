@@ -53,6 +53,8 @@ class FakeServices:
         self.series_delay, self.synop_delay = HOUR, DAY
         self.key = None
         """If set, Open-Meteo refuses requests without it."""
+        self.null_runs = set()
+        """Starts of the runs that hold only nulls."""
         self.requests = []
         """(service, path, query) of each one."""
         self.most_at_once = 0
@@ -266,6 +268,9 @@ class FakeServices:
         for name in ("wind_speed_10m", "wind_gusts_10m") if query.get("wind_speed_unit") != "ms" else ():
             weather[name], units[name] = weather[name] * 3.6, "km/h"
         names, clock = query["hourly"].split(","), np.datetime_as_string(times, "m").tolist()
+        values = {name: weather[name].T.round(2).tolist() for name in names}
+        if run in self.null_runs:
+            values = {name: [[None] * len(clock)] * len(places) for name in names}
         replies = [
             {
                 "latitude": round(latitude, 1),
@@ -273,7 +278,7 @@ class FakeServices:
                 "utc_offset_seconds": 0,
                 "timezone": "GMT",
                 "hourly_units": {"time": "iso8601"} | {name: units[name] for name in names},
-                "hourly": {"time": clock} | {name: weather[name][:, at].round(2).tolist() for name in names},
+                "hourly": {"time": clock} | {name: values[name][at] for name in names},
             }
             for at, (latitude, longitude) in enumerate(places.tolist())
         ]

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gtb_platform.errors import GtbError
+from gtb_platform.errors import GtbError, worded
 from gtb_platform.graphs import Evidence, build_graph
 from gtb_platform.models.neural.operators.catalogue import OPERATORS
 from gtb_platform.models.protocol import Context, Model, walk
@@ -230,7 +230,7 @@ def check_model(name: str, options: dict[str, Any] | None = None) -> list[Findin
             reason = run(subject)
             findings.append(Finding(check, "skipped" if reason else "passed", reason or ""))
         except Exception as error:
-            detail = str(error) if isinstance(error, GtbError) else f"{type(error).__name__}: {error}"
+            detail = worded(error)
             findings.append(Finding(check, "failed", detail))
             # The other checks compare forecasts, so they mean nothing unless those exist and repeat.
             if run in (_forecasts, _seed):

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from filelock import FileLock
 
-from gtb_platform.errors import StoreError, reason
+from gtb_platform.errors import StoreError, worded
 
 FORMAT = 1
 """Raise this, and migrate in `Store.open`, whenever what is already stored would be read differently."""
@@ -83,9 +83,9 @@ class Store:
     def note_failure(self, key: str, error: BaseException) -> str:
         """Keep why the entry `key` could not be made, and return the reason as a user should read it."""
         self.note(
-            "failures", key, {"reason": reason(error), "trace": "".join(traceback.format_exception(error))}
+            "failures", key, {"reason": worded(error), "trace": "".join(traceback.format_exception(error))}
         )
-        return reason(error)
+        return worded(error)
 
     def recall(self, kind: str, name: str) -> Any:
         path = self.path(kind, f"{name}.json")

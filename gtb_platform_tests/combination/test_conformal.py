@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from gtb_platform.combination.conformal import LEVELS, MIN_ORIGINS, quantiles
-from gtb_platform.evaluation.metrics import coverage, pinball
+from gtb_platform.combination.conformal import MIN_ORIGINS, quantiles
+from gtb_platform.evaluation.metrics import coverage
 from gtb_platform_tests.simulated_errors import day_ahead_errors, delayed
 
 
@@ -47,13 +47,11 @@ def test_quantiles_need_a_history_and_a_forecast_but_not_a_history_of_that_step(
     assert (np.isfinite(bands) == (ready & np.isfinite(forecast))).all()
 
 
-def test_a_telling_spread_sharpens_the_quantiles():
-    random = np.random.default_rng(0)
-    spread = np.exp(random.normal(size=(200, 6, 2)))
-    actual, forecast = 1 + spread * random.normal(size=spread.shape), np.ones_like(spread)
-    bands = (quantiles(forecast, actual, delayed(200), spread=given) for given in (None, spread))
-    plain, informed = (pinball(band, actual, LEVELS, (0, 1, 2)).sum() for band in bands)
-    assert informed < 0.9 * plain
+def test_a_run_of_misses_does_not_send_a_band_to_a_lone_outlier():
+    actual = np.random.default_rng(0).normal(size=(400, 1, 1))
+    actual[100] = -300
+    actual[300:330, 0, 0] = -np.linspace(2, 6, 30)
+    assert quantiles(np.ones_like(actual), actual + 1, delayed(400))[0, 300:].min() > -25
 
 
 def test_levels_must_increase():

@@ -19,7 +19,7 @@ ONLINE = {
     "batch": lambda x, y, known: aggregate(x, y, known, frozen_from=40)[0],
     "auto": lambda x, y, known: reconcile(x[0], y, known, TREE)[0],
     "shrink": lambda x, y, known: reconcile(x[0], y, known, TREE, "mint_shrink")[0],
-    "quantiles": lambda x, y, known: quantiles(x[0], y, known, spread=x.std(axis=0)).swapaxes(0, 1),
+    "quantiles": lambda x, y, known: quantiles(x[0], y, known).swapaxes(0, 1),
 }
 
 

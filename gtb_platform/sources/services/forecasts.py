@@ -41,7 +41,7 @@ class OpenMeteo:
         return self._ask(self.settings.open_meteo, question, {"past_days": str(PAST_DAYS)})
 
     def run(self, question: Question, start: datetime) -> pl.DataFrame:
-        """One run as it came out. The other archives of past forecasts hold what later runs knew."""
+        """One run as it came out, or no rows. The other archives of past forecasts hold what later runs knew."""
         return self._ask(self.settings.open_meteo_runs, question, {"run": f"{start:%Y-%m-%dT%H:%M}"})
 
     def _ask(self, address: str, question: Question, extra: dict[str, str]) -> pl.DataFrame:
@@ -60,12 +60,13 @@ class OpenMeteo:
                 "timezone": "GMT",
                 "wind_speed_unit": "ms",
             }
-            parts.append(self.web.get(str(url), query, "forecast.json", partial(_parse, nodes), len(nodes)))
+            parse = partial(_parse, nodes, "run" in extra)
+            parts.append(self.web.get(str(url), query, "forecast.json", parse, len(nodes)))
         return pl.concat(parts)
 
 
-def _parse(nodes: list[str], reply: Reply) -> pl.DataFrame:
+def _parse(nodes: list[str], may_be_empty: bool, reply: Reply) -> pl.DataFrame:
     rows = parse_reply(reply.path.read_bytes(), "The forecast", nodes)
-    if rows.is_empty():
+    if rows.is_empty() and not may_be_empty:
         raise DataError("The forecast holds only nulls.")
     return rows.select("variable", "node", "time", "value")

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from gtb_platform.sources.services.web import UnreachableError, permit
 from gtb_platform.stages.daily import issues, monitoring, timing
 from gtb_platform.stages.daily.issues import Issue
 from gtb_platform.stages.daily.line import Line
@@ -91,8 +92,9 @@ def alert(line: Line, study: Study, message: dict[str, Any]) -> bool:
     # httpx logs each address, and a webhook's is its password.
     logging.getLogger("httpx").setLevel(logging.WARNING)
     try:
+        permit(address)
         httpx.post(address, json=message | {"text": text}, timeout=_WEBHOOK_SECONDS).raise_for_status()
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, UnreachableError) as error:
         logging.getLogger(__name__).warning("The alert was not delivered: %s.", type(error).__name__)
         return False
     line.note("alerts", [*sent[-_ALERTS_REMEMBERED:], key])

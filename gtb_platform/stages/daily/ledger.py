@@ -49,9 +49,15 @@ class Step:
         return Step.at(self.folder.with_name(self.facts["parent"])) if self.facts["parent"] else None
 
     def state(self, experiment: Experiment, fit: Fit) -> Path:
-        """Named after the code and the weather inputs, so that a state made with others is never opened."""
-        weather = experiment.data.weather
-        inputs = weather and (weather.panel.nodes, weather.variables, weather.ahead)
+        """Named after the code and the kinds of input, so that a state made with others is never opened."""
+        dataset = experiment.data.dataset(fit.target)
+        weather = dataset.weather
+        inputs = (
+            weather and (weather.panel.nodes, weather.variables, weather.ahead),
+            list(dict.fromkeys(event.name for event in dataset.events if event.use == "feature")),
+            dataset.country,
+            dataset.series.coordinates,
+        )
         own = [own_source(recipe.model) for recipe in fit.recipe.chain]
         return self.folder / f"{digest(code_version(*_PICKLED, libraries=_LIBRARIES), own, inputs)}.pickle"
 

@@ -16,7 +16,14 @@ _BESIDE_THE_FORECAST = {"description", "test", "windows", "report", "audit", "tu
 def settings_key(study: Study) -> str:
     """Of the settings that a day's forecast depends on."""
     settings = study.model_dump(mode="json", exclude_defaults=True, exclude=_BESIDE_THE_FORECAST)
-    return digest(settings, study.window_length, study.warmup, study.windows.validation)
+    return digest(
+        settings,
+        study.window_length,
+        study.warmup,
+        study.windows.validation,
+        study.daily.memory,
+        study.daily.tolerance,
+    )
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from gtb_platform.errors import GtbError
+from gtb_platform.errors import worded
 from gtb_platform.stages.daily.ledger import Step
 from gtb_platform.stages.daily.moves import Move, Round, is_supplied, make, marker, window_of
 from gtb_platform.stages.daily.timing import day_of
@@ -74,7 +74,7 @@ def _explain(move: Move, error: BaseException) -> str:
     doing = {"refit": "fit", "update": "update"}.get(move.action, "forecast")
     if isinstance(error, TimeoutError):
         return f"its {doing} was stopped at the time limit, `daily.deadline`."
-    cause = str(error) if isinstance(error, GtbError) else f"{type(error).__name__}: {error}"
+    cause = worded(error)
     return cause if cause.startswith("it failed") else f"its {doing} failed. {cause}"
 
 

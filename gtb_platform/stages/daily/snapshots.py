@@ -20,6 +20,8 @@ from gtb_platform.study.loading import validated
 from gtb_platform.study.study import Study
 
 _BLOCK_BYTES = 1 << 17
+_EDITED = ("events", "groups")
+"""Settings that name a table which users edit from day to day."""
 
 
 def settings_of(study: Study) -> dict[str, Any]:
@@ -43,6 +45,11 @@ def take(line: Line, known: Experiment) -> str:
         "only": known.only,
         "moment": known.moment,
         "entries": entries,
+        "tables": {
+            key: (path.name, _pack(line, path))
+            for key in _EDITED
+            if isinstance(path := getattr(known.study, key), Path)
+        },
     }
     name = digest(content)
     line.note(f"snapshots/{name}", content)
@@ -62,6 +69,8 @@ def restored(line: Line, name: str) -> Iterator[Experiment]:
     moment = content["moment"] and datetime.fromisoformat(content["moment"])
     with TemporaryDirectory() as scratch:
         folders = {part: _unpack(line, entry, Path(scratch)) for part, entry in content["entries"].items()}
+        for key, (file, blocks) in content["tables"].items():
+            study = study.model_copy(update={key: _rebuild(line, blocks, Path(scratch, key, file))})
         yield Experiment(study, line.store, (), tuple(content["only"]), folders, moment)
 
 
@@ -79,11 +88,15 @@ def _pack(line: Line, path: Path) -> list[str]:
 def _unpack(line: Line, entry: str, scratch: Path) -> Path:
     (scratch / entry).mkdir(exist_ok=True)
     for name, blocks in _recall(line, f"packs/{entry}").items():
-        path = scratch / entry / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("wb") as file:
-            file.writelines(zlib.decompress(_block(line, block).read_bytes()) for block in blocks)
+        _rebuild(line, blocks, scratch / entry / name)
     return scratch / entry
+
+
+def _rebuild(line: Line, blocks: list[str], path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.writelines(zlib.decompress(_block(line, block).read_bytes()) for block in blocks)
+    return path
 
 
 def _block(line: Line, name: str) -> Path:

@@ -109,10 +109,11 @@ class Outlooks:
             except RefusedError as error:
                 if error.status != HTTPStatus.BAD_REQUEST or "run" not in str(error).lower():
                     raise
-                if now - run > 2 * _DAY:
-                    store.note("feeds", self.archive.name, absent := [*absent, run.isoformat()])
-                continue
-            self.archive.append(rows.with_columns(run=pl.lit(run, _UTC), exact=True), now)
+                rows = pl.DataFrame()
+            if len(rows):
+                self.archive.append(rows.with_columns(run=pl.lit(run, _UTC), exact=True), now)
+            elif now - run > 2 * _DAY:
+                store.note("feeds", self.archive.name, absent := [*absent, run.isoformat()])
         return True
 
     def latest(self) -> datetime | None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gtb_platform.errors import GtbError
+from gtb_platform.errors import worded
 from gtb_platform.sources.services import KEY_VARIABLE, Services
 from gtb_platform.sources.services.web import UnreachableError
 from gtb_platform.stages.feeds.archive import Archive
@@ -68,7 +68,7 @@ def _french(known: "Experiment", now: datetime, services: Services) -> Iterator[
             if not error:
                 feed.fetch(Fetch(feed, known.store, services, years_of(known.study, now, now), now))
         except Exception as failure:
-            error = _worded(failure)
+            error = worded(failure)
             if isinstance(failure, UnreachableError):
                 silent[feed.service] = error
         content = [SOUND_LOAD] if feed.part == "series" else []
@@ -92,7 +92,7 @@ def _forecasts(known: "Experiment", now: datetime, services: Services) -> FeedSt
             try:
                 fetch()
             except Exception as failure:
-                errors.append(_worded(failure))
+                errors.append(worded(failure))
     state = _state("weather_forecast", lambda: known.outlooks.latest())
     return replace(state, error=next(iter(errors), state.error))
 
@@ -112,12 +112,8 @@ def _state(name: str, newest: Callable[[], datetime | None]) -> FeedState:
     try:
         return FeedState(name, newest())
     except Exception as failure:
-        return FeedState(name, None, _worded(failure))
+        return FeedState(name, None, worded(failure))
 
 
 def _moment(stamp: np.datetime64) -> datetime:
     return datetime.fromtimestamp(int(stamp.astype("datetime64[s]").astype(int)), UTC)
-
-
-def _worded(failure: Exception) -> str:
-    return str(failure) if isinstance(failure, GtbError) else f"{type(failure).__name__}: {failure}"

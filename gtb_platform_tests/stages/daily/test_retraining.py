@@ -114,3 +114,18 @@ def test_one_action_rolls_back_to_pruned_models_and_another_resumes(desk):
     assert "pinned" in rolled_back.record["notes"][0]
     pinning.release(desk.line)
     assert factor(desk, desk.issue(25)) == 1.03
+
+
+def test_the_events_file_can_be_edited_or_mistyped_between_days(desk):
+    desk.settings = {"events": "events.csv"}
+    events, header = desk.folder / "events.csv", "name,start,end,use\n"
+    events.write_text(header + "outage,2023-02-01,2023-02-01,exclude\n")
+    first = desk.issue(20)
+    events.write_text(header + "strike,2023-03-07,2023-03-07,feature\n")
+    declared = desk.issue(21)
+    assert declared.record["models"]["ridge"]["action"] == "refit"
+    assert reproduce(desk.line, first).difference == 0
+    events.write_text(header + "strike,2023-03-07,2023-03-07,exclued\n")
+    mistyped = desk.issue(22)
+    assert len(total(mistyped, "final")) == 24
+    assert any("exclued" in reason for reason in mistyped.reasons)

@@ -247,3 +247,13 @@ def test_files_arrive_at_their_stamp_plus_the_delay_and_nothing_is_fetched(fake,
     assert known.ingested("series").folder in feeds.caches(experiment.store)
     (folder / "load.parquet").unlink()
     assert known.ingested("series").folder not in feeds.caches(experiment.store)
+
+
+def test_a_past_run_of_nulls_does_not_keep_older_ones_out(fake, tmp_path):
+    fake.null_runs = {datetime(2025, 6, 7, tzinfo=UTC)}
+    experiment = opened(fake, tmp_path, feeds={"past_runs": "5d"})
+    assert refreshed(experiment, fake)["weather_forecast"].error is None
+    kept = (
+        scan([path for path in archived(experiment) if "open-meteo" in str(path)]).filter("exact").collect()
+    )
+    assert sorted(kept["run"].dt.day().unique()) == [6, 8, 9, 10]

@@ -1,0 +1,96 @@
+"""The tables of a backtest against figures worked out from its exported rows."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from gtb_platform.errors import StudyError
+from gtb_platform.stages import scoring
+from gtb_platform.stages.board import Board
+from gtb_platform.stages.export import forecast_frames
+from gtb_platform_tests.grids import experiment_in, fit_all, grid_frame
+
+ERROR = pl.col("forecast") - pl.col("actual")
+RMSE = ERROR.pow(2).mean().sqrt()
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scoring")
+    frame = grid_frame(3).with_columns(supply=pl.col("demand").shift(5, fill_value=100) * 0.4)
+    perfect = frame.filter(pl.col("time").dt.date() == pl.date(2023, 3, 22), pl.col("time").dt.hour() < 2)
+    perfect.select("time", node="zone", forecast="demand").write_parquet(folder / "vendor.parquet")
+    vendor = {"model": "file", "name": "vendor", "targets": "demand", "options": {"path": "vendor.parquet"}}
+    experiment = experiment_in(
+        folder,
+        frame,
+        data={"targets": ["demand", "supply"]},
+        derived={"net": "demand - supply"},
+        horizon=2,
+        windows={"length": "month", "warmup": "28d"},
+        models=["persistence", "ridge", "gam_national", vendor],
+        combination={"onto": "gam_national"},
+    )
+    board = Board(fit_all(experiment))
+    return board, pl.concat(forecast_frames(board))
+
+
+def test_each_lead_day_is_scored_on_its_own_rows(run):
+    board, rows = run
+    day = pl.col("time", "origin").dt.convert_time_zone("Europe/Paris").dt.date()
+    own = rows.filter(model="persistence", target="demand", node="total").with_columns(day)
+    expected = (
+        own.group_by(lead=(pl.col("time") - pl.col("origin")).dt.total_days() + 1).agg(RMSE).sort("lead")
+    )
+    found = scoring.table(board, "leads").filter(model="persistence", target="demand")
+    assert found["lead"].to_list() == [1, 2]
+    np.testing.assert_allclose(found["rmse"], expected["forecast"], rtol=1e-4)
+
+
+def test_coverage_and_pinball_are_those_of_the_exported_quantiles(run):
+    board, rows = run
+    own = rows.filter(model="final", target="net", node="total")
+    found = scoring.table(board, "intervals").filter(target="net", node="total").row(0, named=True)
+    assert found["coverage_90"] == pytest.approx(
+        100 * own["actual"].is_between(own["q05"], own["q95"]).mean()
+    )
+    misses = {level: (own["actual"] - own[f"q{level:02}"]).to_numpy() for level in (5, 10, 50, 90, 95)}
+    pinball = [
+        np.maximum(level / 100 * miss, (level / 100 - 1) * miss).mean() for level, miss in misses.items()
+    ]
+    assert found["pinball"] == pytest.approx(np.mean(pinball), rel=1e-4)
+
+
+def test_components_share_the_whole_error(run):
+    board, rows = run
+    found = scoring.table(board, "components")
+    assert found["share"].sum() == pytest.approx(100)
+    supply = rows.filter(model="final", target="supply", node="total").select(RMSE).item()
+    assert found.filter(component="supply")["rmse"].item() == pytest.approx(supply, rel=1e-4)
+
+
+def test_a_pairs_statistic_favours_the_better_model(run):
+    pair = scoring.table(run[0], "pairs").filter(target="demand", model="persistence", other="ridge")
+    assert len(pair) == 3 and (pair["statistic"] > 0).all() and (pair["p_holm"] >= pair["p_value"]).all()
+
+
+def test_reconciling_onto_a_national_model_lands_between_it_and_the_nodes(run):
+    totals = (
+        run[1]
+        .filter(target="demand", node="total")
+        .pivot("model", index=["origin", "time"], values="forecast")
+    )
+    # With three nodes and one total, OLS closes three quarters of the gap.
+    expected = totals["mlpol_bottom_up"] + 0.75 * (totals["gam_national"] - totals["mlpol_bottom_up"])
+    np.testing.assert_allclose(totals["ols@gam_national"], expected, rtol=1e-5)
+
+
+def test_a_forecast_of_a_few_points_is_ranked_last_and_said_to_be(run):
+    last = scoring.table(run[0], "leaderboard").filter(target="demand").row(-1, named=True)
+    assert (last["model"], last["points"]) == ("vendor", 4) and last["rmse"] < 1e-3
+    assert any("vendor covers only 4 points" in note for note in scoring.notes(run[0]))
+
+
+def test_a_morning_origin_is_refused_where_it_would_be_ignored(tmp_path):
+    with pytest.raises(StudyError, match="origin is for day-ahead"):
+        fit_all(experiment_in(tmp_path, origin="10:00", day_ahead=False))

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from gtb_platform.panel import Array
+from gtb_platform.panel import Array, first_row
 
 DAY = np.timedelta64(86_400, "s")
 HOUR = np.timedelta64(3_600, "s")
@@ -85,7 +85,7 @@ class Clock:
         bounds = np.array([first, last + timedelta(days=1)], "datetime64[s]")
         if not self.day_ahead and self.step < DAY:
             bounds = to_utc(bounds, self.timezone)
-        start, stop = -((EPOCH + self.phase - bounds) // (self.step * self.stride))
+        start, stop = first_row(bounds, EPOCH + self.phase, self.step * self.stride)
         return np.arange(start, stop)
 
     def steps(self, origins: Array, grid: np.datetime64) -> tuple[Array, Array, Array]:
@@ -95,7 +95,7 @@ class Clock:
         has 46 or 50 half-hours here, the two passes of a repeated hour sharing their slots.
         """
         bounds = self.edge(self.slots(origins, np.array([0, self.leads * self.width])))
-        first, stop = (-((grid - bounds) // self.step)).T
+        first, stop = first_row(bounds, grid, self.step).T
         index = np.repeat(np.arange(len(origins)), stop - first)
         rows = np.arange(len(index)) + np.repeat(stop - np.cumsum(stop - first), stop - first)
         times = (grid + rows * self.step).astype("datetime64[s]")

@@ -47,7 +47,7 @@ class Panel:
 
     def rows_before(self, moments: Array | np.datetime64) -> Array:
         """How many rows are stamped strictly before each moment."""
-        return np.clip(-((self.start - moments) // self.step), 0, len(self))
+        return np.clip(first_row(moments, self.start, self.step), 0, len(self))
 
     def sound(self, variable: str) -> Array:
         """Values with every fault blanked, in hindsight: for scores, not for models."""
@@ -157,6 +157,11 @@ class Reading:
         conflicts = pl.concat(clashes)
         panel = Panel(start, np.timedelta64(seconds, "s"), names, values, coordinates=coordinates)
         return cls(panel, conflicts.unique().sort(pl.all()))
+
+
+def first_row(moments: Any, start: np.datetime64, step: np.timedelta64) -> Array:
+    """On the grid from `start`, the first row stamped at or after each moment."""
+    return -((start - moments) // step)
 
 
 def utc_series(times: Array) -> pl.Series:

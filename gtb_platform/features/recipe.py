@@ -58,7 +58,7 @@ def _with_errors(view: View, design: Design) -> Design:
     recent = lags.recent_length(cuts)
     forecast = view.baseline.of(design.origins[:, None], cuts.block)
     by_slot = {"baseline": design.encode(forecast)}
-    summaries = {}
+    summaries: dict[str, Array] = {}
     for name, values in {"error": own, "overall error": overall}.items():
         latest = cuts.latest(short) + cuts.gap + length
         by_slot[f"{name} a season before"] = values[:, latest]

@@ -95,8 +95,8 @@ def _by_season(group: str, columns: dict[str, Array], cuts: Cuts) -> Block:
 
 
 def for_wind(cuts: Cuts) -> list[Block]:
-    around = 2 * HOUR // cuts.clock.step
-    speeds = [name for name in ("wind_speed", "wind_gust") if name in cuts.variables]
+    around = int(2 * HOUR // cuts.clock.step)
+    speeds: list[str] = [name for name in ("wind_speed", "wind_gust") if name in cuts.variables]
     fields = {
         f"{name}{label}": cuts.stations(name, cuts.block + shift)
         for name in speeds

@@ -20,7 +20,8 @@ def reconciliation(board: Board) -> Path:
     """A folder with `rows-<index>.npz` and `quantiles-<index>.npy` by target, and `methods.json`."""
 
     def build(folder: Path) -> None:
-        study, finals, methods = board.experiment.study, {}, {}
+        study, methods = board.experiment.study, {}
+        finals: Rows = {}
         for index, target in enumerate(board.targets):
             terms = study.derived[target].terms if target in study.derived else {}
             if terms and set(terms) <= set(finals):

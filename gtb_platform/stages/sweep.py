@@ -36,7 +36,8 @@ def all_tasks(experiment: Experiment) -> list[Task]:
 
 def sweep(experiment: Experiment, tasks: Sequence[Task]) -> Iterator[Outcome]:
     """Yields as each task ends. Why one failed is noted in the store, for the results to name it."""
-    store, keys, pending = experiment.store, {}, []
+    store, pending = experiment.store, []
+    keys: dict[str, str] = {}
 
     def done(task: Task, reused: bool) -> Outcome:
         folder = store.path("forecasts", keys[str(task)])

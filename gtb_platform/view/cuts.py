@@ -71,9 +71,8 @@ class Cuts:
     def events(self, offsets: Array, use: str) -> dict[str, Array]:
         """For each declared name, where it is in force at each node, as far as it has been announced."""
         active: dict[str, Array] = {}
-        events = [event for event in self._dataset.events if event.use == use]
-        times = self.times(offsets) if events else None
-        for event in events:
+        for event in (event for event in self._dataset.events if event.use == use):
+            times = self.times(offsets)
             during = (times >= event.start) & (times < event.end)
             if event.announced is not None:
                 during &= (self._issued > event.announced)[:, None]

@@ -9,7 +9,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from gtb_platform.clock import DAY, ZERO, Clock
-from gtb_platform.panel import Array, Panel
+from gtb_platform.panel import Array, Panel, first_row
 from gtb_platform.view.weather import Weather
 
 Kind = Literal["demand", "meter", "net", "wind", "solar"]
@@ -92,7 +92,7 @@ class Dataset:
     @cached_property
     def _flagged(self) -> Array:
         flags = self.series.flags.get(self.target)
-        return np.zeros(len(self.series), bool) if flags is None else flags.any(axis=1)
+        return np.zeros(len(self.series), bool) if flags is None else np.asarray(flags.any(axis=1))
 
     @cached_property
     def _row_table(self) -> tuple[int, Array]:
@@ -100,8 +100,8 @@ class Dataset:
         series = self.series
         first, last = self.clock.slot_of(series.times[[0, -1]] + np.array([-1, 1]) * (DAY + series.step))
         starts = self.clock.starts(np.arange(first, last + 1))
-        rows = -(
-            (series.start - np.where(np.isnat(starts), series.start - series.step, starts)) // series.step
+        rows = first_row(
+            np.where(np.isnat(starts), series.start - series.step, starts), series.start, series.step
         )
         return int(first), np.where((rows >= 0) & (rows < len(series)), rows, -1)
 

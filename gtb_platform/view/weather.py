@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from gtb_platform.clock import DAY, HOUR, ZERO
-from gtb_platform.panel import Array, Panel
+from gtb_platform.panel import Array, Panel, first_row
 
 _ANOMALY_HALF_LIFE = 12 * HOUR
 _HALF_LIVES_KEPT = 4
@@ -58,7 +58,7 @@ class Weather:
         `none` is the last known day carried on. The last step before `until` may be carried on in any mode.
         """
         panel = self.panel
-        last = -((panel.start - until) // panel.step) - 1
+        last = first_row(until, panel.start, panel.step) - 1
         modes = np.full(len(issued), "none", object)
         if self.runs is not None:
             covered = np.zeros((len(issued), 1, len(panel.nodes)), bool)

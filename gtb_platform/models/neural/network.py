@@ -28,6 +28,10 @@ class Network(Model[NetworkOptions]):
 
     reader = Reader.NETWORK
     knots: tuple[float, ...] = (0.6, 0.87)
+    _module: nn.Module | None = None
+    _adam: torch.optim.Optimizer | None = None
+    _rows: dict[int, tuple[Array, Array, Array]]
+    """Inputs, anchor and scale of the origins that replay has drawn."""
 
     @abstractmethod
     def _encode(self, design: Design) -> Array: ...
@@ -113,13 +117,12 @@ class Network(Model[NetworkOptions]):
         return self._module
 
     def _forget(self) -> None:
-        self._module: nn.Module | None = None
-        self._adam: torch.optim.Optimizer | None = None
-        self._rows: dict[int, tuple[Array, Array, Array]] = {}
+        self._module = self._adam = None
+        self._rows = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(self.__dict__, _module=None, _adam=None, _rows={})
-        if getattr(self, "_module", None) and self._module and self._adam:
+        state: dict[str, Any] = dict(self.__dict__, _module=None, _adam=None, _rows={})
+        if self._module is not None and self._adam:
             live = {"module": self._module.state_dict(), "adam": self._adam.state_dict()}
             state["_state"] = _on_cpu(live)
         return state

@@ -15,7 +15,7 @@ class Hybrid(Model):
         self._base, self._learner = base, learner
 
     def fit(self, view: View) -> None:
-        self._baseline = self._base.backcast(view)
+        self._baseline = self._latest = self._base.backcast(view)
         self._room = self._baseline.forecasts
         self._learner.fit(view.minus(self._baseline))
         self.parameters = self._base.parameters + self._learner.parameters
@@ -34,8 +34,9 @@ class Hybrid(Model):
         first, done = self._baseline.first, len(self._baseline.forecasts)
         if origins := range(first + done, view.origin + 1):
             total = done + len(origins)
-            if total > len(self._room):
-                # With a tenth to spare, a long walk does not copy the whole history at each origin.
-                self._room = np.resize(self._room, (total + done // 10, *self._room.shape[1:]))
+            # With a tenth to spare, a long walk does not copy the whole history at each origin. A copy of this
+            # model that was wound back to an earlier origin must not write into the room that it shares.
+            if total > len(self._room) or self._baseline is not self._latest:
+                self._room = np.resize(self._baseline.forecasts, (total + done // 10, *self._room.shape[1:]))
             self._room[done:total] = walk(self._base, map(view.at, origins), adapt)[..., : len(view.nodes)]
-            self._baseline = Baseline(first, self._room[:total])
+            self._baseline = self._latest = Baseline(first, self._room[:total])

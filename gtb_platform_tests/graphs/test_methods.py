@@ -46,7 +46,7 @@ def groups():
 
 
 def test_every_name_of_the_study_is_built():
-    assert set(NAMES) == {*METHODS, "default", "auto", "identity", "shuffled", "supplied"}
+    assert set(NAMES) == {*METHODS, "default", "auto", "identity", "shuffled", "supplied", "published"}
 
 
 @pytest.mark.parametrize("method", METHODS)

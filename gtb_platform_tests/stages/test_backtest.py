@@ -67,10 +67,19 @@ def test_scores_are_those_of_the_exported_rows_and_skip_blanks(tmp_path):
     blank = (date(2023, 3, 22) == DAY) & (pl.col("zone") == "z2")
     board, rows = backtest(tmp_path, FRAME.with_columns(demand=pl.when(~blank).then("demand")))
     error = (pl.col("forecast") - pl.col("actual")).cast(pl.Float64)
-    expected = rows.group_by("model", "node").agg(rmse=(error**2).mean().sqrt(), points=error.count())
+    leaves = rows.filter(pl.col("node") != "total").select("model", "node", "time", error=error)
+    # A total of meters is scored over those that reported.
+    sums = leaves.group_by("model", "time").agg(pl.sum("error"), node=pl.lit("total")).select(leaves.columns)
+    error = pl.col("error")
+    expected = (
+        pl.concat([leaves, sums])
+        .group_by("model", "node")
+        .agg(rmse=(error**2).mean().sqrt(), points=error.count())
+    )
     found = scoring.table(board, "scores").select(expected.columns)
     assert_frame_equal(found, expected, check_row_order=False, check_dtypes=False, rel_tol=1e-4)
-    assert found.filter(model="final", node="total")["points"].item() == 6 * 24 - 1
+    assert found.filter(model="final", node="z2")["points"].item() == 6 * 24 - 1
+    assert rows.filter(model="final", node="total")["actual"].null_count() == 24
     assert any("24 missing" in note for note in scoring.notes(board))
 
 

@@ -111,7 +111,7 @@ def test_the_key_is_sent_and_shown_nowhere(fake, tmp_path, monkeypatch, caplog):
     fake.key = "s3cr3t"
     monkeypatch.setenv(KEY_VARIABLE, fake.key)
     services = connect(fake, tmp_path)
-    with caplog.at_level(logging.DEBUG):
+    with caplog.at_level(logging.DEBUG), caplog.at_level(logging.DEBUG, "httpx"):
         services.open_meteo.live(QUESTION), recent(services)
         fake.down("open_meteo")
         with pytest.raises(DataError, match=r"\*\*\*") as failure:

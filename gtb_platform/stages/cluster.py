@@ -111,7 +111,7 @@ def _connect(address: str) -> "Client":
     try:
         from distributed import Client
     except ImportError:
-        raise ClusterError("GTB_CLUSTER is set, and needs Dask: pip install 'gtb-platform[dask]'.") from None
+        raise ClusterError("GTB_CLUSTER is set, and needs Dask: pip install 'dask[distributed]'.") from None
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError, TypeError) as error:

@@ -151,4 +151,4 @@ def test_a_cluster_out_of_reach_or_a_missing_extra_is_named(tmp_path, monkeypatc
         monkeypatch.setenv("GTB_CLUSTER", address := f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
         assert f"reached at GTB_CLUSTER={address}" in errors(tmp_path)[1]
         monkeypatch.setitem(sys.modules, "distributed", None)
-        assert "gtb-platform[dask]" in errors(tmp_path)[1]
+        assert "dask[distributed]" in errors(tmp_path)[1]

@@ -85,7 +85,7 @@ def _pipeline(checkpoint: str) -> Any:
     try:
         from chronos import BaseChronosPipeline
     except ImportError:
-        raise ModelError("Chronos is an extra. Install it: pip install 'gtb-platform[chronos]'.") from None
+        raise ModelError("Chronos is an extra. Install it: pip install chronos-forecasting.") from None
     try:
         pipeline = BaseChronosPipeline.from_pretrained(checkpoint, dtype=torch.float32)
     except (OSError, ValueError) as error:

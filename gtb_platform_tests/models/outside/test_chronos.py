@@ -86,4 +86,4 @@ def test_a_folder_without_a_checkpoint_is_named(tmp_path):
 
 def test_without_the_extra_the_message_says_how_to_get_it(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "chronos", None)
-    assert "gtb-platform[chronos]" in faults("chronos_bolt", str(tmp_path))[0].detail
+    assert "pip install chronos-forecasting" in faults("chronos_bolt", str(tmp_path))[0].detail

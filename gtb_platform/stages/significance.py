@@ -1,5 +1,6 @@
 """Which differences between forecasts of the total are more than chance. Arrays are [origin, step]."""
 
+import re
 from collections import defaultdict
 
 import numpy as np
@@ -68,11 +69,11 @@ def graph_ablation(totals: Rows, actual: Array) -> pl.DataFrame:
     """RMSE on the chosen graph and on each control, by network and over `all` of them. A gain favours the graph."""
     rows = []
     for control in CONTROLS:
-        names = [name for name in totals if f"{name}@{control}" in totals]
+        names = [name for name in totals if _variant(name, control) in totals]
         for label, members in ({name: [name] for name in names} | ({_ALL: names} if names else {})).items():
             # A control has one seed, so it is paired with that seed and not with a mean of several.
             chosen = np.stack([totals[_first_seed(name, totals)] for name in members])
-            plain = np.stack([totals[f"{name}@{control}"] for name in members])
+            plain = np.stack([totals[_variant(name, control)] for name in members])
             test = ablation(chosen, plain, actual)
             rows.append(
                 {
@@ -126,4 +127,11 @@ def seed_spread(totals: Rows, actual: Array) -> pl.DataFrame:
 
 
 def _first_seed(name: str, totals: Rows) -> str:
-    return next((other for other in totals if other.startswith(f"{name}@seed")), name)
+    seeds = (other for other in totals if re.sub(r"(?<=@seed)\d+", "", other) == _variant(name, "seed"))
+    return next(seeds, name)
+
+
+def _variant(name: str, variant: str) -> str:
+    """`X@identity` of `X`, and `X@identity@direct` of `X@direct`."""
+    parent, at, rest = name.partition("@")
+    return f"{parent}@{variant}{at}{rest}"

@@ -8,6 +8,7 @@ from gtb_platform.errors import StudyError
 from gtb_platform.stages import scoring
 from gtb_platform.stages.board import Board
 from gtb_platform.stages.export import forecast_frames
+from gtb_platform.stages.significance import graph_ablation
 from gtb_platform_tests.grids import experiment_in, fit_all, grid_frame
 
 ERROR = pl.col("forecast") - pl.col("actual")
@@ -94,3 +95,16 @@ def test_a_forecast_of_a_few_points_is_ranked_last_and_said_to_be(run):
 def test_a_morning_origin_is_refused_where_it_would_be_ignored(tmp_path):
     with pytest.raises(StudyError, match="origin is for day-ahead"):
         fit_all(experiment_in(tmp_path, origin="10:00", day_ahead=False))
+
+
+def test_a_control_is_paired_with_the_first_seed_of_its_own_kind():
+    sizes = {"X@seed0@direct": 8, "X@seed1@direct": 9, "X@identity@direct": 7, "X@direct": 6}
+    sizes |= {"X@seed0": 2, "X@seed1": 3, "X@identity": 4, "X": 1}
+    found = graph_ablation(
+        {name: np.full((20, 2), float(size)) for name, size in sizes.items()}, np.zeros((20, 2))
+    )
+    assert set(found.select("model", "rmse", "control_rmse").rows()) == {
+        ("X@direct", 8, 7),
+        ("X", 2, 4),
+        ("all", 5, 5.5),
+    }

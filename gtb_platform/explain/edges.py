@@ -34,7 +34,7 @@ def attention(model: Network, view: View, designs: list[Design]) -> Array:
     """
     graph, options = model.context.graph, model.options
     assert graph is not None
-    topology = Topology(graph.nodes, torch.tensor(graph.edges), torch.tensor(graph.weights))
+    topology = Topology.of(graph)
     module, inputs, _ = _opened(model, view, designs)
     layers = [layer for layer in module.modules() if isinstance(layer, Operator)]
     plain = build_operator(

@@ -69,7 +69,7 @@ def _aggregate(board: Board, target: str) -> tuple[Rows, Array]:
             leaves = mixed[..., : len(board.hierarchy.leaves)]
             rows[f"{settings.rule}_bottom_up{suffix}"] = board.with_sums(target, leaves)
     for fit in board.fits_of(target):
-        if fit.variant and fit.variant.startswith("seed"):
+        if fit.one_of_seeds:
             seeds[f"{fit.parent}@{settings.rule}"].append(fit.name)
     return rows | {name: mix(members, settings.rule)[0] for name, members in seeds.items()}, kept[""]
 

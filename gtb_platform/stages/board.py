@@ -111,7 +111,7 @@ class Board:
         rows, seeds = {}, defaultdict(list)
         for fit in self.fits_of(target):
             rows[fit.name] = self._load(fit)
-            if fit.variant and fit.variant.startswith("seed"):
+            if fit.one_of_seeds:
                 seeds[fit.parent].append(rows[fit.name])
         return rows | {name: np.mean(runs, axis=0) for name, runs in seeds.items()}
 

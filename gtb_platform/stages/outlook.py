@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gtb_platform.clock import DAY, to_local
+from gtb_platform.panel import first_row
 from gtb_platform.stages.data import Data
 from gtb_platform.stages.starter import value_span
 
@@ -37,5 +38,5 @@ def _weather_reaches(data: Data, end: np.datetime64) -> bool:
     if (weather := data.weather) is None or weather.runs:
         return True
     panel = weather.panel
-    last = -((panel.start - end) // panel.step) - 1
+    last = first_row(end, panel.start, panel.step) - 1
     return all(np.isfinite(panel.values[name][last:]).any() for name in weather.ahead)

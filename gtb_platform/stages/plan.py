@@ -57,6 +57,10 @@ class Fit:
     def parent(self) -> str:
         return self.name.partition("@")[0]
 
+    @property
+    def one_of_seeds(self) -> bool:
+        return (self.variant or "").startswith("seed")
+
 
 def entries(study: Study) -> list[ModelSettings]:
     """The study's models with groups spelt out. An entry of its own overrides a group's."""

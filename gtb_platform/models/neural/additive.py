@@ -69,7 +69,7 @@ class AdditiveGraph(Network):
     def _build(self, view: View, design: Design, columns: int) -> nn.Module:
         graph, options, slots = self.context.graph, self.options, view.clock.width
         assert graph is not None
-        topology = Topology(graph.nodes, torch.tensor(graph.edges), torch.tensor(graph.weights))
+        topology = Topology.of(graph)
         arguments = dict(options.arguments)
         operator = arguments.pop("operator", _OPERATOR)
         widths = [encoder.by_node(design).shape[2] for encoder in self._encoders.values()]

@@ -38,10 +38,7 @@ class OperatorNetwork(Network):
     def _build(self, view: View, design: Design, columns: int) -> nn.Module:
         graph = self.context.graph
         assert graph is not None
-        positions = None if view.coordinates is None else torch.tensor(view.coordinates, dtype=torch.float32)
-        topology = Topology(
-            len(view.nodes), torch.tensor(graph.edges), torch.tensor(graph.weights), positions
-        )
+        topology = Topology.of(graph, view.coordinates)
         return _WithSkip(self._body(design, columns, topology), topology.nodes, columns, view.clock.width)
 
     def _body(self, design: Design, columns: int, topology: Topology) -> nn.Module:

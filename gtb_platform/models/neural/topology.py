@@ -1,8 +1,13 @@
 """The one static graph that every sample of a batch shares."""
 
 from dataclasses import dataclass
+from typing import Self
 
+import torch
 from torch import Tensor
+
+from gtb_platform.graphs import Graph
+from gtb_platform.panel import Array
 
 
 @dataclass(frozen=True)
@@ -14,3 +19,8 @@ class Topology:
     """float32 [edge], not negative."""
     positions: Tensor | None = None
     """float32 [node, 2]: latitude and longitude, when the nodes have them."""
+
+    @classmethod
+    def of(cls, graph: Graph, coordinates: Array | None = None) -> Self:
+        positions = None if coordinates is None else torch.tensor(coordinates, dtype=torch.float32)
+        return cls(graph.nodes, torch.tensor(graph.edges), torch.tensor(graph.weights), positions)

@@ -89,7 +89,7 @@ class WindowNetwork(Windowed[WindowNetworkOptions]):
     def _topology(self) -> Topology:
         graph = self.context.graph
         assert graph is not None
-        return Topology(graph.nodes, torch.tensor(graph.edges), torch.tensor(graph.weights))
+        return Topology.of(graph)
 
 
 class DLinear(WindowNetwork):

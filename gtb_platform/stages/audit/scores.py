@@ -45,7 +45,7 @@ def _runs(board: Board, source: Benchmark) -> Iterator[dict[str, object]]:
     width = actual.shape[1]
     horizons = {str(step + 1): slice(step, step + 1) for step in range(width)}
     horizons |= {f"mean of 1-{width}": slice(None)} if width > 1 else {}
-    seeded = {f.name: f.parent for f in board.fits_of(target) if (f.variant or "").startswith("seed")}
+    seeded = {f.name: f.parent for f in board.fits_of(target) if f.one_of_seeds}
     rows = np.clip((steps.times[:, 0] - panel.start) // panel.step, 1, len(panel) - 1)
     for name, forecasts in all_rows(board, target).items():
         if name in seeded.values():

@@ -1,5 +1,6 @@
 """The five public benchmarks of spatio-temporal forecasting, from local folders or from their publishers."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -14,24 +15,27 @@ from gtb_platform.study.data import DataSettings
 
 
 def locate(
-    data: DataSettings, part: str, folders: Sequence[Path]
+    data: DataSettings, part: str, folders: Sequence[Path], home: Path | None = None
 ) -> tuple[Sequence[Path], Callable[[], Reading | None]]:
-    """The files of the series and how to read them. No benchmark has weather."""
+    """The files of the series and how to read them. Downloads are kept under `home`. No benchmark has weather."""
     if part != "series":
         return (), lambda: None
-    files, read = _opened(data, folders)
+    files, read = _opened(data, folders, home)
     return files, lambda: read().reading(data.variables[0])
 
 
-def edges(data: DataSettings, folders: Sequence[Path]) -> pl.DataFrame:
+def edges(data: DataSettings, folders: Sequence[Path], home: Path | None = None) -> pl.DataFrame:
     """`source, target, weight` as published, self-loops included."""
     if data.source != "benchmark":
         raise StudyError("Only a benchmark has a `published` graph. Give your own in graph.path.")
-    return _opened(data, folders)[1]().edges
+    return _opened(data, folders, home)[1]().edges
 
 
-def _opened(data: DataSettings, folders: Sequence[Path]) -> tuple[Sequence[Path], Callable[[], Content]]:
-    form, files = find(benchmark(data), [*data.path, *folders], data.mirror)
+def _opened(
+    data: DataSettings, folders: Sequence[Path], home: Path | None
+) -> tuple[Sequence[Path], Callable[[], Content]]:
+    home = home or Path(os.environ.get("GTB_HOME") or "data").expanduser().resolve()
+    form, files = find(benchmark(data), [*data.path, *folders], data.mirror, home)
 
     def read() -> Content:
         try:

@@ -1,7 +1,6 @@
-"""Finds a benchmark's files in the folders given, or else downloads them once under GTB_HOME."""
+"""Finds a benchmark's files in the folders given, or else downloads them once under the store's home."""
 
 import hashlib
-import os
 import shutil
 import tempfile
 import zipfile
@@ -24,10 +23,12 @@ MAX_FILE_BYTES = 1 << 30
 FORMAT_ERRORS = (ValueError, LookupError, TypeError, EOFError, pl.exceptions.PolarsError)
 
 
-def find(benchmark: Benchmark, folders: Sequence[Path], mirror: str | None) -> tuple[Form, list[Path]]:
+def find(
+    benchmark: Benchmark, folders: Sequence[Path], mirror: str | None, home: Path
+) -> tuple[Form, list[Path]]:
     """With `folders`, nothing is downloaded. They may hold the published archives as they are."""
     if not folders:
-        return benchmark.forms[0], _downloaded(benchmark, mirror)
+        return benchmark.forms[0], _downloaded(benchmark, mirror, home)
     paths = [path for folder in folders for path in [folder, *sorted(folder.rglob("*"))] if path.is_file()]
     found = {path.name.lower(): path for path in reversed(paths)}
     for form in benchmark.forms:
@@ -35,17 +36,17 @@ def find(benchmark: Benchmark, folders: Sequence[Path], mirror: str | None) -> t
             return form, [_bounded(found[name]) for name in form.names]
         for archive in (found.get(name.lower()) for name in benchmark.downloads if name.endswith(".zip")):
             if archive:
-                return form, _unpacked(archive, form)
+                return form, _unpacked(archive, form, home)
     wanted = ", or ".join(" and ".join(form.names) for form in benchmark.forms)
     raise DataError(f"The benchmark needs {wanted}, not found in {', '.join(map(str, folders))}.")
 
 
-def _downloaded(benchmark: Benchmark, mirror: str | None) -> list[Path]:
+def _downloaded(benchmark: Benchmark, mirror: str | None, home: Path) -> list[Path]:
     form = benchmark.forms[0]
     addresses = {
         name: f"{mirror.rstrip('/')}/{name}" if mirror else url for name, url in benchmark.downloads.items()
     }
-    folder = _cache(repr(addresses).encode())
+    folder = _cache(home, repr(addresses).encode())
     if not folder.is_dir():
         web = Web("The benchmark's publisher", FeedSettings(), Quota(folder.with_name("calls.json")))
         with _filling(folder) as draft:
@@ -69,8 +70,8 @@ def _downloaded(benchmark: Benchmark, mirror: str | None) -> list[Path]:
     return [folder / name for name in form.names]
 
 
-def _unpacked(archive: Path, form: Form) -> list[Path]:
-    folder = _cache(_bounded(archive).read_bytes())
+def _unpacked(archive: Path, form: Form, home: Path) -> list[Path]:
+    folder = _cache(home, _bounded(archive).read_bytes())
     if not folder.is_dir():
         with _filling(folder) as draft:
             _extract(archive, form, draft)
@@ -97,8 +98,7 @@ def _bounded(path: Path) -> Path:
     return path
 
 
-def _cache(identity: bytes) -> Path:
-    home = Path(os.environ.get("GTB_HOME") or "data").expanduser().resolve()
+def _cache(home: Path, identity: bytes) -> Path:
     return home / "downloads" / "benchmarks" / hashlib.sha256(identity).hexdigest()[:16]
 
 

@@ -16,9 +16,15 @@ from gtb_platform.study.data import DataSettings
 WIKI = {"edges": [[0, 1]], "weights": [3], "time_periods": 2, "0": {"y": [1, 9]}, "1": {"y": [3, 5]}}
 
 
-@pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("GTB_HOME", str(tmp_path / "home"))
+@pytest.fixture
+def read(tmp_path):
+    def panel_and_edges(name, *folders, mirror=None):
+        data, home = DataSettings(source="benchmark", benchmark=name, mirror=mirror), tmp_path / "home"
+        return benchmarks.locate(data, "series", folders, home)[1]().panel, benchmarks.edges(
+            data, folders, home
+        )
+
+    return panel_and_edges
 
 
 @pytest.fixture
@@ -31,11 +37,6 @@ def mirror(tmp_path):
     server.server_close()
 
 
-def read(name, *folders, mirror=None):
-    data = DataSettings(source="benchmark", benchmark=name, mirror=mirror)
-    return benchmarks.locate(data, "series", folders)[1]().panel, benchmarks.edges(data, folders)
-
-
 def write_traffic(archive, prefix=""):
     speeds = np.stack([[[60, 0], [55, 65], [50, 70]], np.zeros((3, 2))], axis=2)
     with zipfile.ZipFile(archive, "w") as opened:
@@ -45,7 +46,7 @@ def write_traffic(archive, prefix=""):
 
 
 @pytest.mark.parametrize("name", ["chickenpox", "pedalme"])
-def test_raw_counts_in_the_loaders_units_are_the_loaders_matrix(shared, name):
+def test_raw_counts_in_the_loaders_units_are_the_loaders_matrix(read, shared, name):
     (loader, loader_edges), (raw, raw_edges) = (
         read(name, shared / "audit"),
         read(f"{name}_raw", shared / "audit"),
@@ -57,7 +58,7 @@ def test_raw_counts_in_the_loaders_units_are_the_loaders_matrix(shared, name):
     assert set(raw_edges.drop("weight").rows()) == set(loader_edges.drop("weight").rows())
 
 
-def test_the_week_of_metr_la_agrees_with_another_copy(shared):
+def test_the_week_of_metr_la_agrees_with_another_copy(read, shared):
     panel, edges = read("metr_la", shared / "audit")
     other = json.loads((shared / "audit" / "stgraph_METRLA_first100.json").read_bytes())
     speeds = np.array([other[str(step)] for step in range(100)])[..., 0]
@@ -69,14 +70,15 @@ def test_the_week_of_metr_la_agrees_with_another_copy(shared):
 @pytest.mark.parametrize(
     ("name", "archive", "prefix"), [("metr_la", "METR-LA.zip", ""), ("pems_bay", "PEMS-BAY.zip", "pems_")]
 )
-def test_traffic_archives_are_read_from_a_folder_or_a_mirror(tmp_path, mirror, name, archive, prefix):
+def test_traffic_archives_are_read_from_a_folder_or_a_mirror(read, tmp_path, mirror, name, archive, prefix):
     write_traffic(tmp_path / archive, prefix)
     for panel, edges in (read(name, tmp_path), read(name, mirror=mirror)):
         np.testing.assert_array_equal(panel.values["load"], [[60, np.nan], [55, 65], [50, 70]])
         assert edges.rows() == [("0", "0", 1), ("0", "1", 0.5), ("1", "1", 1)]
+    assert len(list((tmp_path / "home" / "downloads").rglob("*adj_mat.npy"))) == 2
 
 
-def test_a_download_is_kept_but_an_error_page_is_not(tmp_path, mirror):
+def test_a_download_is_kept_but_an_error_page_is_not(read, tmp_path, mirror):
     served = tmp_path / "wikivital_mathematics.json"
     with pytest.raises(DataError, match=r"404.*--input"):
         read("wikimaths", mirror=mirror)
@@ -90,7 +92,7 @@ def test_a_download_is_kept_but_an_error_page_is_not(tmp_path, mirror):
     assert panel.values["load"].tolist() == [[-1, 1], [1, -1]] and edges.rows() == [("0", "1", 3)]
 
 
-def test_wrong_input_names_its_cause(tmp_path, monkeypatch):
+def test_wrong_input_names_its_cause(read, tmp_path, monkeypatch):
     with pytest.raises(StudyError, match="Did you mean 'pedalme'"):
         read("pedalmi", tmp_path)
     with pytest.raises(DataError, match=r"needs chickenpox\.json"):

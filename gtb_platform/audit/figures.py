@@ -1,46 +1,68 @@
-"""A diagnosis as Plotly figures: medians over the nodes, in their 5-95% bands."""
+"""A diagnosis as plotly.js figures: medians over the nodes, in their 5-95% bands."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-import plotly.graph_objects as go
+from typing import Any, NamedTuple
 
 _CURVES = {
     "temporal": ("temporal", "0,114,178"),
     "spatial": ("spatial", "213,94,0"),
     "partial": ("partial spatial", "0,158,115"),
 }
-_GUIDE = {"color": "grey", "dash": "dot", "width": 1}
+_GUIDE = {"type": "line", "line": {"color": "grey", "dash": "dot", "width": 1}}
 
 
-def figures(found: Mapping[str, Any]) -> dict[str, go.Figure]:
+class Figure(NamedTuple):
+    """As plain JSON: Plotly's Python objects take longer to build than the audit takes to compute."""
+
+    traces: list[dict[str, Any]]
+    layout: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"data": self.traces, "layout": self.layout}
+
+
+def figures(found: Mapping[str, Any]) -> dict[str, Figure]:
     """By title."""
-    lagged = _figure("lag (steps)", "correlation")
-    for name, (label, colour) in _CURVES.items():
-        _add_band(lagged, found["lags"], found["curves"][name], label, colour)
-    for level in (-found["noise"], found["noise"]):
-        lagged.add_hline(level, line=_GUIDE)
-    if found["window"] <= found["lags"][-1]:
-        lagged.add_vline(found["window"], line=_GUIDE, annotation_text="input window")
-    spectrum = _figure("period (steps)", "density (white noise is 1)")
-    _add_band(spectrum, found["spectrum"]["period"], found["spectrum"], "spectrum", _CURVES["temporal"][1])
-    spectrum.update_xaxes(type="log").update_yaxes(type="log").update_layout(showlegend=False)
-    return {"Correlation by lag": lagged, "Spectrum": spectrum}
+    curves = [
+        trace
+        for name, look in _CURVES.items()
+        for trace in _band(found["lags"], found["curves"][name], *look)
+    ]
+    guides = [
+        _GUIDE | {"xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
+        for level in (-found["noise"], found["noise"])
+    ]
+    if (window := found["window"]) <= found["lags"][-1]:
+        label = {
+            "text": "input window",
+            "textposition": "end",
+            "textangle": 0,
+            "xanchor": "left",
+            "yanchor": "top",
+        }
+        guides.append(
+            _GUIDE | {"yref": "paper", "y0": 0, "y1": 1, "x0": window, "x1": window, "label": label}
+        )
+    return {
+        "Correlation by lag": Figure(
+            curves, _axes("lag (steps)", "correlation", "linear") | {"shapes": guides}
+        ),
+        "Spectrum": Figure(
+            _band(found["spectrum"]["period"], found["spectrum"], "spectrum", _CURVES["temporal"][1]),
+            _axes("period (steps)", "density (white noise is 1)", "log") | {"showlegend": False},
+        ),
+    }
 
 
-def _figure(x: str, y: str) -> go.Figure:
-    margin, legend = {"l": 60, "r": 10, "t": 30, "b": 50}, {"orientation": "h", "y": 1.12}
-    return go.Figure().update_layout(
-        template="simple_white", height=380, margin=margin, legend=legend, xaxis_title=x, yaxis_title=y
-    )
+def _axes(x: str, y: str, scale: str) -> dict[str, Any]:
+    return {axis: {"title": {"text": text}, "type": scale} for axis, text in (("xaxis", x), ("yaxis", y))}
 
 
-def _add_band(figure: go.Figure, x: Sequence[float], band: Mapping[str, Any], name: str, colour: str) -> None:
-    edge = {"x": x, "mode": "lines", "line_width": 0, "showlegend": False, "hoverinfo": "skip"}
-    figure.add_scatter(y=band["low"], legendgroup=name, **edge)
-    figure.add_scatter(
-        y=band["high"], legendgroup=name, fill="tonexty", fillcolor=f"rgba({colour},0.15)", **edge
-    )
-    figure.add_scatter(
-        x=x, y=band["median"], legendgroup=name, name=name, mode="lines", line_color=f"rgb({colour})"
-    )
+def _band(x: Sequence[float], band: Mapping[str, Any], name: str, colour: str) -> list[dict[str, Any]]:
+    line: dict[str, Any] = {"x": x, "mode": "lines", "legendgroup": name}
+    edge = line | {"line": {"width": 0}, "showlegend": False, "hoverinfo": "skip"}
+    return [
+        edge | {"y": band["low"]},
+        edge | {"y": band["high"], "fill": "tonexty", "fillcolor": f"rgba({colour},0.15)"},
+        line | {"y": band["median"], "name": name, "line": {"color": f"rgb({colour})"}},
+    ]

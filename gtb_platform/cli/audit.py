@@ -27,7 +27,7 @@ def audit(
     """Tell whether a study's data needs a graph: seasonality, memory, neighbours and differencing."""
     from gtb_platform.cli.display import say, show
     from gtb_platform.errors import StudyError, suggest
-    from gtb_platform.stages.audit.diagnose import diagnosis, write_page
+    from gtb_platform.stages.audit.diagnose import diagnosis, headings, write_page
     from gtb_platform.stages.audit.experiments import TRIALS
 
     for name in set(experiments or ()) - set(TRIALS):
@@ -41,7 +41,7 @@ def audit(
         spec.title: spec.run(experiment) for name, spec in TRIALS.items() if name in (experiments or ())
     }
     for title, table in tables.items():
-        show(table, {name: name.replace("_", " ") for name in table.columns}, f"\n{title}")
+        show(table, headings(table), f"\n{title}")
     say(f"Audit: {write_page(experiment, tables)}")
 
 

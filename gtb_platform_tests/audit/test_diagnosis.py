@@ -1,12 +1,12 @@
 import json
 
 import numpy as np
-import polars as pl
+import plotly.graph_objects as go
 import pytest
 
 from gtb_platform.audit import heterogeneity
 from gtb_platform.audit.diagnosis import diagnose
-from gtb_platform.audit.page import page
+from gtb_platform.audit.figures import figures
 from gtb_platform.audit.verdict import verdict
 from gtb_platform.clock import HOUR
 from gtb_platform.errors import DataError
@@ -68,12 +68,12 @@ def test_too_little_data_is_refused(values, cause):
         audited(values)
 
 
-def test_the_page_holds_its_plots_and_keeps_names_as_text():
-    found = audited(noise(100)) | {"verdict": ["<b>finding</b>"]}
-    html = page("study", {"<i>load</i>": found}, {"Table": pl.DataFrame({"mse": [0.123456, None]})})
-    body = html[html.rindex("<body>") :]
-    assert "&lt;i&gt;load" in body and "<b>finding" not in body and "0.1235" in body
-    assert body.count("Plotly.newPlot") == 2 and "<script src" not in body
+def test_the_figures_are_valid_for_plotly_and_hold_the_curves():
+    found = audited(noise(100))
+    lagged, spectrum = (go.Figure(*figure) for figure in figures(found).values())
+    drawn = {trace.name: list(trace.y) for trace in lagged.data if trace.name}
+    assert drawn["partial spatial"] == found["curves"]["partial"]["median"] and len(drawn) == 3
+    assert lagged.layout.shapes[-1].x0 == 12 and spectrum.layout.xaxis.type == "log"
 
 
 def test_the_simulation_follows_its_transition_matrix():

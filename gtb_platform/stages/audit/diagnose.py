@@ -19,6 +19,10 @@ from gtb_platform.store import code_version, digest, read_json, replacing, write
 from gtb_platform.study.graph import GraphSettings
 
 _FROM_THE_SERIES = ("correlation", "precision", "dtw", "gl3sr")
+_LEGEND = (
+    "Lines are medians over the nodes, and bands run from the 5th to the 95th percentile. White noise would keep a "
+    "correlation between the dotted levels 95% of the time."
+)
 
 
 def diagnosis(experiment: Experiment) -> dict[str, dict[str, Any]]:
@@ -27,12 +31,22 @@ def diagnosis(experiment: Experiment) -> dict[str, dict[str, Any]]:
 
 
 def write_page(experiment: Experiment, tables: Mapping[str, pl.DataFrame]) -> Path:
-    from gtb_platform.audit.page import page
+    """The report's audit alone, with the experiments' `tables` by title."""
+    from gtb_platform.reports import audit
+    from gtb_platform.reports.page import Page, Section, Table
 
-    path = experiment.store.home / "reports" / experiment.study.name / "audit.html"
+    study = experiment.study
+    sections = [Section(target, audit.diagnosis(found)) for target, found in diagnosis(experiment).items()]
+    sections += [Section(title, [Table(table, headings(table))]) for title, table in tables.items()]
+    path = experiment.store.home / "reports" / study.name / "audit.html"
     with replacing(path) as draft:
-        draft.write_text(page(experiment.study.name, diagnosis(experiment), tables), encoding="utf-8")
+        page = Page(f"Audit of {study.name}", _LEGEND, (), sections, study.synthetic)
+        draft.write_text(page.html(), encoding="utf-8")
     return path
+
+
+def headings(table: pl.DataFrame) -> dict[str, str]:
+    return {name: name.replace("_", " ") for name in table.columns}
 
 
 def _stored(experiment: Experiment, target: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from gtb_platform.cli import app
 from gtb_platform.orchestration.audit import definitions
 from gtb_platform.orchestration.scope import Scope
 from gtb_platform.stages.audit import benchmark_scores, diagnosis, experiments
+from gtb_platform.stages.audit.diagnose import write_page
 from gtb_platform.stages.audit.excerpt import on_excerpt
 from gtb_platform.stages.board import Board
 from gtb_platform.stages.experiment import Experiment
@@ -80,6 +81,8 @@ def test_traffic_scores_are_masked_and_labelled_on_an_excerpt(tmp_path):
     assert experiment.study.test == (date(2017, 1, 5), date(2017, 1, 5))
     chosen = opened("pems_bay", tmp_path / "home", tmp_path, changes=["test=2017-02-01"])
     assert chosen.study.test[0] == date(2017, 2, 1)
+    chosen = opened("pems_bay", tmp_path / "home", tmp_path, changes=["windows.validation=2d"])
+    assert chosen.study.test == experiment.study.test and chosen.study.windows.validation.days == 2
     board, last_known = Board(fit_all(experiment)), speeds.copy()
     last_known[-100, 0], speeds[-100, 0] = speeds[-101, 0], np.nan
     errors = {h: np.abs(speeds[-289 + h :] - last_known[-289:-h]).ravel() for h in range(1, 13)}
@@ -122,6 +125,13 @@ def test_the_command_and_the_job_give_the_verdict_and_the_page(tmp_path, monkeyp
     (made,) = defined.resolve_job_def("grid_audit").execute_in_process().get_asset_materialization_events()
     assert made.asset_key == dg.AssetKey(["grid", "audit"])
     assert "Seasonality: daily" in str(made.materialization.metadata["verdict"])
+
+
+def test_the_page_holds_its_plots_and_tables_and_keeps_names_as_text(tmp_path):
+    table = pl.DataFrame({"model": ["<i>mine</i>", None], "test_mse": [0.123456, None]})
+    html = write_page(experiment_in(tmp_path), {"Table": table}).read_text("utf-8")
+    assert "&lt;i&gt;mine" in html and ">test mse<" in html and ">0.123<" in html
+    assert html.count('class="chart"') == 2 and "<script src" not in html
 
 
 def test_the_differencing_experiment_in_small(shared, tmp_path, in_process):

@@ -12,7 +12,7 @@ import polars as pl
 from gtb_platform.errors import DataError
 from gtb_platform.panel import TOTAL, Reading
 from gtb_platform.sources.france.places import REGIONS, coordinates
-from gtb_platform.sources.france.records import Layout, as_table, read_columns, with_numbers
+from gtb_platform.sources.france.records import Layout, as_table, read_all, read_columns, with_numbers
 from gtb_platform.sources.france.stamps import UTC, paris_times
 
 STEP = np.timedelta64(30, "m")
@@ -152,11 +152,16 @@ def _nature_notes(frame: pl.DataFrame) -> tuple[str, ...]:
     )
 
 
+def read_rows(files: Sequence[Path]) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The half-hourly rows of every version, and the files that held no value."""
+    rows, empty = read_all(files, read_series_file, SCHEMA)
+    return half_hours(rows), empty
+
+
 def read_series(files: Sequence[Path]) -> Reading:
     """Half-hourly load, wind and solar of the 12 regions, with RTE's national figures as `published`."""
-    parts = {str(path): read_series_file(path) for path in files}
-    empty = tuple(name for name, part in parts.items() if part.is_empty())
-    return series_of(most_final(half_hours(pl.concat([pl.DataFrame(schema=SCHEMA), *parts.values()]))), empty)
+    rows, empty = read_rows(files)
+    return series_of(most_final(rows), empty)
 
 
 def series_of(frame: pl.DataFrame, empty: tuple[str, ...] = ()) -> Reading:

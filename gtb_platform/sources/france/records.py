@@ -4,23 +4,23 @@ Text as the publishers write it takes a short path that parses only the columns 
 the general readers of `sources.tables`.
 """
 
-import gzip
 import json
 import re
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from xopen import xopen
 
 from gtb_platform.errors import DataError
 from gtb_platform.sources.tables.cells import WORKBOOKS, read_table
 from gtb_platform.sources.tables.numbers import parse_numbers
-from gtb_platform.sources.tables.raw import MAX_BYTES, SEPARATORS, too_large
+from gtb_platform.sources.tables.raw import MAX_BYTES, SEPARATORS, too_large, unpack
 from gtb_platform.sources.tables.table import Table
 
 HEAD_BYTES = 16_384
@@ -38,12 +38,15 @@ class Layout:
     key: Callable[[str], str]
     """Two spellings with the same key are the same name."""
 
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {self.key(spelling): name for name, known in self.columns.items() for spelling in known}
+
     def match(self, header: Sequence[str]) -> dict[str, int]:
         """Our name -> its position in `header`; empty if this is not the publisher's header."""
-        names = {self.key(spelling): name for name, known in self.columns.items() for spelling in known}
         found: dict[str, int] = {}
         for position, cell in enumerate(header):
-            if name := names.get(self.key(cell)):
+            if name := self._names.get(self.key(cell)):
                 found.setdefault(name, position)
         return found if all(group & found.keys() for group in self.required) else {}
 
@@ -52,14 +55,10 @@ class Layout:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        zipfile.BadZipFile,
-        zlib.error,
-        pl.exceptions.PolarsError,
-    ) as error:
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:
+        # Each decompressor has an error type of its own.
         reason = str(error).partition("\n")[0]
         raise DataError(f"{path} cannot be read ({reason}). Download it again, or remove it.") from error
 
@@ -73,7 +72,7 @@ def _contents(path: Path, size: int) -> Iterator[bytes]:
                     with archive.open(member) as stream:
                         yield stream.read(min(size, member.file_size))
     else:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with xopen(path, "rb", threads=0) as file:
             yield file.read(size)
 
 
@@ -146,7 +145,7 @@ def _from_parquet(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
 
 
 def _from_json(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
-    reply = json.loads(path.read_bytes())
+    reply = json.loads(unpack(path))
     if isinstance(reply, dict) and (error := reply.get("error_code") or reply.get("error")):
         raise DataError(
             f"{path} is an error reply, not data ({error}: {reply.get('message', 'no message')}). "
@@ -176,6 +175,15 @@ def read_columns(path: Path, layout: Layout) -> pl.DataFrame:
     return pl.concat(parts, how="diagonal")
 
 
+def read_all(
+    files: Sequence[Path], read: Callable[[Path], pl.DataFrame], schema: pl.Schema
+) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The rows of all the files, and the files that held none."""
+    parts = {str(path): read(path) for path in files}
+    empty = tuple(name for name, part in parts.items() if part.is_empty())
+    return pl.concat([pl.DataFrame(schema=schema), *parts.values()]), empty
+
+
 def as_table(frame: pl.DataFrame, path: Path) -> Table:
     """For the general parsers, whose errors name the line. French files hint at a decimal comma."""
     return Table(frame, str(path), frame["line"].to_numpy() if "line" in frame.columns else None, ";")
@@ -185,11 +193,9 @@ def with_numbers(
     frame: pl.DataFrame, columns: Sequence[str], usual: type[pl.DataType], path: Path
 ) -> pl.DataFrame:
     """These columns as Float64, null where missing. `usual` is the type that the publisher writes."""
-    cells = pl.col(columns)
-    plain = cells.cast(usual, strict=False)
-    if frame.select(
-        pl.all_horizontal((plain.is_finite().fill_null(False) | cells.is_in(MISSING)).all())
-    ).item():
-        return frame.with_columns(plain.cast(pl.Float64))
+    plain = frame.select(pl.col(columns).cast(usual, strict=False).cast(pl.Float64))
+    numbers = plain.select(pl.all().is_finite().sum())
+    if numbers.equals(frame.select(pl.col(columns).is_in(MISSING).not_().sum())):
+        return frame.with_columns(plain)
     values = parse_numbers(as_table(frame, path), columns, missing=MISSING, dtype=np.float64)
     return frame.with_columns(pl.DataFrame(values, schema=list(columns), orient="row").fill_nan(None))

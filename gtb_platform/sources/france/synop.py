@@ -11,7 +11,7 @@ import polars as pl
 from gtb_platform.errors import DataError
 from gtb_platform.panel import Reading
 from gtb_platform.sources.france.places import STATIONS, coordinates
-from gtb_platform.sources.france.records import Layout, read_columns, with_numbers
+from gtb_platform.sources.france.records import Layout, read_all, read_columns, with_numbers
 from gtb_platform.sources.france.stamps import UTC, synop_times
 
 STEP = np.timedelta64(3, "h")
@@ -76,11 +76,14 @@ def read_weather_file(path: Path) -> pl.DataFrame:
     return pl.concat(parts).drop_nulls()
 
 
+def read_rows(files: Sequence[Path]) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The observations, and the files that held none."""
+    return read_all(files, read_weather_file, SCHEMA)
+
+
 def read_weather(files: Sequence[Path]) -> Reading:
     """3-hourly observations as they were made: nothing is interpolated, and a silent station stays NaN."""
-    parts = {str(path): read_weather_file(path) for path in files}
-    empty = tuple(name for name, part in parts.items() if part.is_empty())
-    return weather_of(pl.concat([pl.DataFrame(schema=SCHEMA), *parts.values()]), empty)
+    return weather_of(*read_rows(files))
 
 
 def weather_of(frame: pl.DataFrame, empty: tuple[str, ...] = ()) -> Reading:

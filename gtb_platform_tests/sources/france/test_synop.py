@@ -74,3 +74,12 @@ def test_real_temperatures_agree_with_pandas(shared, name):
         read_weather_file(shared / name).filter(variable="temperature", node="ORLY").select("time", "value")
     )
     assert dict(found.rows()) == pytest.approx(dict(zip(times, table["t"] - 273.15, strict=True)), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-20], lambda data: data[:10] + b"\xff" * 30 + data[40:]]
+)
+def test_a_damaged_download_is_named(tmp_path, damage):
+    (tmp_path / "a.csv.gz").write_bytes(damage(gzip.compress(MONTHLY.encode())))
+    with pytest.raises(DataError, match=r"a\.csv\.gz cannot be read"):
+        read_weather_file(tmp_path / "a.csv.gz")

@@ -14,6 +14,8 @@ SLOTS = 48
 _LEAST_DAYS, _MOST_DAYS = 3, 28
 _SEAM_DAYS = 28
 _SEAM_SIGMAS = 3
+_GREATEST_GAP = 0.1
+"""Of a region's load. A larger step is a fault: the last evening of a consolidated file can be corrupt."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Gap:
 
 def estimate_gap(real_time: Array, final: Array, slots: Array) -> Gap:
     """From the rows given and no others. `slots` [time] is each row's half-hour of the Paris day."""
-    real_time = np.where(real_time > 0, real_time, np.nan)
+    real_time, final = (np.where(load > 0, load, np.nan) for load in (real_time, final))
     if (shaped := _overlap(real_time - final, slots)) is not None:
         return Gap("overlap", shaped)
     if (level := _seam(real_time, final, slots)) is not None:
@@ -53,10 +55,11 @@ def _seam(real_time: Array, final: Array, slots: Array) -> Array | None:
     seam = started[0]
     same_hour = np.flatnonzero(slots[: seam + 1] == slots[seam])[::-1][:_SEAM_DAYS]
     rows = same_hour[same_hour > 0, None] + np.array([-1, 0])
-    if not len(rows):
+    if len(rows) < 2:
         return None
     around = np.where((rows >= seam)[..., None], real_time[rows], final[rows])  # [day, row, region]
-    whole = np.isfinite(around[0]).all(axis=0)
+    own = np.ma.masked_invalid(around[:, 1] / around[:, 0])
+    whole = (abs(own[0] - np.ma.median(own[1:], axis=0)) < _GREATEST_GAP).filled(False)
     if not whole.any():
         return None
     total = around[..., whole].sum(axis=2)
@@ -64,5 +67,5 @@ def _seam(real_time: Array, final: Array, slots: Array) -> Array | None:
     usual = steps[1:][np.isfinite(steps[1:])]
     if len(usual) < _SEAM_DAYS // 2 or abs(steps[0] - np.median(usual)) < _SEAM_SIGMAS * usual.std():
         return None
-    level = np.nan_to_num(around[0, 0])
+    level = np.nan_to_num(np.where(whole, around[0, 0], around[0, 1]))
     return level * (steps[0] - np.median(usual))

@@ -1,6 +1,8 @@
 import numpy as np
 
+from gtb_platform.sources.france.eco2mix import read_rows
 from gtb_platform.sources.france.levels import estimate_gap
+from gtb_platform.sources.france.versions import as_real_time
 
 SLOTS = np.arange(80 * 48) % 48
 RANDOM = np.random.default_rng(0)
@@ -30,3 +32,16 @@ def test_with_no_overlap_a_clear_step_is_taken_and_noise_is_not():
     np.testing.assert_allclose(gap.megawatts[0], [30, 90], rtol=0.15)
     assert estimate_gap(*versions(0, 40), SLOTS).method == "none"
     assert estimate_gap(*versions(90, 3), SLOTS).method == "none"
+
+
+def test_a_corrupt_last_evening_is_no_gap():
+    real_time, final = versions(np.array([30, 90]), 40)
+    final[40 * 48 - 9 : 40 * 48, 0] *= 0.6
+    np.testing.assert_allclose(estimate_gap(real_time, final, SLOTS).megawatts[0], [30, 90], rtol=0.15)
+    final[40 * 48 - 9 : 40 * 48, 1] = 0
+    assert estimate_gap(real_time, final, SLOTS).method == "none"
+
+
+def test_the_real_corrupt_evening_moves_no_history(shared):
+    rows, _ = read_rows(sorted((shared / "formats").glob("*Bretagne_En-cours*.zip")))
+    assert as_real_time(rows, None)[1] == {"method": "none", "mean_mw": 0}

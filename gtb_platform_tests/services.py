@@ -55,6 +55,10 @@ class FakeServices:
         """If set, Open-Meteo refuses requests without it."""
         self.null_runs = set()
         """Starts of the runs that hold only nulls."""
+        self.lost_runs = set()
+        """Starts of the runs that were never archived."""
+        self.lacking = set()
+        """Variables that the weather model does not have."""
         self.requests = []
         """(service, path, query) of each one."""
         self.most_at_once = 0
@@ -83,6 +87,7 @@ class FakeServices:
             "past_runs": "5d",
             "backoff_seconds": 0,
             "calls_per_minute": 10**6,
+            "calls_per_hour": 10**6,
             "calls_per_day": 10**6,
         }
 
@@ -112,7 +117,8 @@ class FakeServices:
     def fail(self, service, *faults, wait=0):
         """The next requests each meet one fault: a status, `broken` (cut short, with 200) or `hang`.
 
-        A 429 asks for a wait of `wait` seconds.
+        A 429 asks for a wait of `wait` seconds. As Open-Meteo has it, `Minutely`, `Hourly` and `Daily` are
+        a 429 that only names the quota.
         """
         self._faults[service] += [(fault, wait) for fault in faults]
 
@@ -142,6 +148,8 @@ class FakeServices:
         if fault == 429 and service == "odre":
             reset = f"{self.now.astimezone(UTC) + timedelta(seconds=wait):%Y-%m-%dT%H:%M:%SZ}"
             return 429, _json({"errorcode": 10005, "error": "Too many requests", "reset_time": reset}), {}
+        if fault in ("Minutely", "Hourly", "Daily"):
+            return 429, _json({"error": True, "reason": f"{fault} API request limit exceeded."}), {}
         if isinstance(fault, int):
             reason = {"error": True, "reason": f"Failed to serve {path} with {query}"}
             return fault, _json(reason), {"Retry-After": str(wait)} if fault == 429 else {}
@@ -169,7 +177,11 @@ class FakeServices:
         fields = query.get("select", ",".join(rows.columns)).split(",")
         for unknown in set(fields) - set(rows.columns):
             return 400, _json({"error_code": "ODSQLError", "message": f"Unknown field: {unknown}."}), {}
-        body, rows = io.BytesIO(), rows.select(fields).sample(fraction=1, shuffle=True, seed=0)
+        zoned = (
+            pl.col("date_heure").dt.convert_time_zone(query.get("timezone", "UTC")).dt.cast_time_unit("ms")
+        )
+        body, rows = io.BytesIO(), rows.with_columns(zoned).select(fields)
+        rows = rows.sample(fraction=1, shuffle=True, seed=0)
         (rows.write_parquet if found[3] == "parquet" else rows.write_json)(body)
         return 200, body.getvalue(), {}
 
@@ -245,6 +257,7 @@ class FakeServices:
             "validity_time": np.datetime_as_string(times, "s", "UTC").repeat(len(places)),
         }
         text = pl.DataFrame(keys | {name: grid.round(2).ravel() for name, grid in columns.items()})
+        text = pl.concat([text, text[:50]]).sample(fraction=1, shuffle=True, seed=0)
         return 200, gzip.compress(text.write_csv(separator=";").encode(), 1), {"ETag": tag}
 
     def _open_meteo(self, path, query, headers, now):
@@ -252,7 +265,9 @@ class FakeServices:
             return 400, _json({"error": True, "reason": "The API key is not valid."}), {}
         if "run" in query:
             first = run = datetime.fromisoformat(query["run"]).replace(tzinfo=UTC)
-            if not self.start <= run <= now - 5 * HOUR:
+            if run in self.lost_runs or not self.start <= run <= now - 5 * HOUR:
+                if "," in query["latitude"]:
+                    return 200, b"Unexpected error while streaming data: modelRunUnavailable(model: ifs)", {}
                 return 400, _json({"error": True, "reason": "The requested model run is not available."}), {}
         else:
             run = _midnight(now - 5 * HOUR)
@@ -269,8 +284,8 @@ class FakeServices:
             weather[name], units[name] = weather[name] * 3.6, "km/h"
         names, clock = query["hourly"].split(","), np.datetime_as_string(times, "m").tolist()
         values = {name: weather[name].T.round(2).tolist() for name in names}
-        if run in self.null_runs:
-            values = {name: [[None] * len(clock)] * len(places) for name in names}
+        for name in names if run in self.null_runs else self.lacking:
+            values[name], units[name] = [[None] * len(clock)] * len(places), "undefined"
         replies = [
             {
                 "latitude": round(latitude, 1),

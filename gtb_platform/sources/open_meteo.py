@@ -63,11 +63,12 @@ def _place(reply: Mapping[str, Any], node: str | None, source: str) -> pl.DataFr
     for name, column in zip(names, values.T, strict=True):
         variable, known = VARIABLES[name]
         unit = next((unit for unit in known if unit.lower() == str(units.get(name)).lower()), None)
-        if unit is None:
+        # A variable that the model lacks is all null, with the unit `undefined`.
+        if unit is None and np.isfinite(column).any():
             raise DataError(
                 f"{source} gives {name} in '{units.get(name, '')}'. Ask for {' or '.join(known)}."
             )
-        factor, shift = known[unit]
+        factor, shift = known[unit] if unit else (1, 0)
         value = (column * factor + shift).astype(np.float32)
         parts.append(pl.DataFrame({"variable": variable, "node": node, "time": times, "value": value}))
     frame = pl.concat(parts).filter(pl.col("value").is_finite())

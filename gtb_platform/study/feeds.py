@@ -68,6 +68,7 @@ class FeedSettings(Settings):
     """A service that asks for a longer wait is left alone until then, and its feed fails meanwhile."""
     calls_per_minute: int = Field(600, ge=50)
     """Open-Meteo's quota, in which each place counts as a call."""
+    calls_per_hour: int = Field(5_000, ge=1)
     calls_per_day: int = Field(10_000, ge=1)
 
     @property

@@ -27,7 +27,12 @@ class Services:
     def connect(cls, settings: FeedSettings, folder: Path, key_variable: str = KEY_VARIABLE) -> Self:
         """`folder` holds the counts of calls, which all studies and processes share. Nothing is called yet."""
         odre = Quota(folder / "odre.json", _ODRE_CALLS_PER_DAY)
-        meteo = Quota(folder / "open_meteo.json", settings.calls_per_day, settings.calls_per_minute)
+        meteo = Quota(
+            folder / "open_meteo.json",
+            settings.calls_per_day,
+            settings.calls_per_hour,
+            settings.calls_per_minute,
+        )
         return cls(
             Odre(Web("ODRE", settings, odre), settings.odre),
             Synop(Web("Météo-France", settings, Quota(folder / "synop.json")), settings.synop),

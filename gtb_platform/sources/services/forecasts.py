@@ -10,14 +10,20 @@ import polars as pl
 
 from gtb_platform.errors import DataError
 from gtb_platform.sources.open_meteo import parse_reply
-from gtb_platform.sources.services.web import Reply, Web
+from gtb_platform.sources.services.web import RefusedError, Reply, Web
 from gtb_platform.study.feeds import FeedSettings
 
-FIRST_RUN = datetime(2024, 3, 1, tzinfo=UTC)
+FIRST_RUN = datetime(2024, 3, 14, tzinfo=UTC)
 """No exact run is older."""
 PAST_DAYS = 2
 """Of a live forecast, to bridge the day by which observations are late."""
 _PLACES_PER_REQUEST = 50
+_NO_RUN = "model run is not available"
+_NO_RUN_STREAMED = b"modelRunUnavailable"
+"""Asked for several places, the service has answered 200 before it finds that it lacks the run."""
+_SCHEMA = pl.Schema(
+    {"variable": pl.String(), "node": pl.String(), "time": pl.Datetime("us", "UTC"), "value": pl.Float32()}
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,12 @@ class OpenMeteo:
 
     def run(self, question: Question, start: datetime) -> pl.DataFrame:
         """One run as it came out, or no rows. The other archives of past forecasts hold what later runs knew."""
-        return self._ask(self.settings.open_meteo_runs, question, {"run": f"{start:%Y-%m-%dT%H:%M}"})
+        try:
+            return self._ask(self.settings.open_meteo_runs, question, {"run": f"{start:%Y-%m-%dT%H:%M}"})
+        except RefusedError as error:
+            if _NO_RUN not in str(error):
+                raise
+            return pl.DataFrame(schema=_SCHEMA)
 
     def _ask(self, address: str, question: Question, extra: dict[str, str]) -> pl.DataFrame:
         url = httpx.URL(f"{address}/forecast")
@@ -66,7 +77,10 @@ class OpenMeteo:
 
 
 def _parse(nodes: list[str], may_be_empty: bool, reply: Reply) -> pl.DataFrame:
-    rows = parse_reply(reply.path.read_bytes(), "The forecast", nodes)
+    body = reply.path.read_bytes()
+    if may_be_empty and _NO_RUN_STREAMED in body:
+        return pl.DataFrame(schema=_SCHEMA)
+    rows = parse_reply(body, "The forecast", nodes)
     if rows.is_empty() and not may_be_empty:
         raise DataError("The forecast holds only nulls.")
-    return rows.select("variable", "node", "time", "value")
+    return rows.select(_SCHEMA.names())

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from gtb_platform.errors import DataError
 
-_MINUTE, _DAY = 60, 86_400
+MINUTE, HOUR, DAY = 60, 3_600, 86_400
 
 
 class QuotaError(DataError):
@@ -25,6 +25,7 @@ class QuotaError(DataError):
 class Quota:
     path: Path
     per_day: float = math.inf
+    per_hour: float = math.inf
     per_minute: float = math.inf
 
     @contextmanager
@@ -35,30 +36,39 @@ class Quota:
             if now < state["closed_until"]:
                 until = datetime.fromtimestamp(state["closed_until"], UTC)
                 raise QuotaError(f"{service} asked not to be called before {until:%Y-%m-%d %H:%M} UTC.")
-            if calls > self.left():
-                raise QuotaError(f"{service}'s quota of {self.per_day:,} calls a day is spent. Try tomorrow.")
+            for quota, left in self._room().items():
+                if calls > left:
+                    raise QuotaError(f"{service}'s quota of {quota} is spent. Try later.")
             recent = calls
             for moment, count in reversed(state["calls"]):
                 if (recent := recent + count) > self.per_minute:
-                    time.sleep(min(max(moment + _MINUTE - now, 0), _MINUTE))
+                    time.sleep(min(max(moment + MINUTE - now, 0), MINUTE))
                     break
             self._write(state | {"calls": [*state["calls"], (time.time(), calls)]})
             yield
 
     def left(self) -> float:
-        """Calls that the last 24 hours leave."""
-        return self.per_day - sum(count for _, count in self._read()["calls"])
+        """Calls that both the last hour and the last 24 hours leave."""
+        return min(self._room().values())
 
     def close(self, seconds: float) -> None:
         """During a turn: refuse all calls for this long, or for a day at most."""
-        self._write(self._read() | {"closed_until": time.time() + min(seconds, _DAY)})
+        self._write(self._read() | {"closed_until": time.time() + min(seconds, DAY)})
+
+    def _room(self) -> dict[str, float]:
+        calls, now = self._read()["calls"], time.time()
+        limits = (("a day", DAY, self.per_day), ("an hour", HOUR, self.per_hour))
+        return {
+            f"{limit:,} calls {name}": limit - sum(count for moment, count in calls if moment > now - span)
+            for name, span, limit in limits
+        }
 
     def _read(self) -> dict[str, Any]:
         try:
             state = json.loads(self.path.read_bytes())
         except (FileNotFoundError, ValueError):
             return {"calls": [], "closed_until": 0}
-        return state | {"calls": [call for call in state["calls"] if call[0] > time.time() - _DAY]}
+        return state | {"calls": [call for call in state["calls"] if call[0] > time.time() - DAY]}
 
     def _write(self, state: dict[str, Any]) -> None:
         draft = self.path.with_suffix(".draft")

@@ -22,12 +22,14 @@ import httpx
 import tenacity
 
 from gtb_platform.errors import DataError
-from gtb_platform.sources.services.quota import Quota, QuotaError
+from gtb_platform.sources.services.quota import DAY, HOUR, MINUTE, Quota, QuotaError
 from gtb_platform.study.feeds import FeedSettings
 
 OFFLINE_VARIABLE = "GTB_OFFLINE"
 MAX_BYTES = 300 << 20
 _CONNECT_SECONDS = 5
+_SPENT = {"Minutely": MINUTE, "Hourly": HOUR, "Daily": DAY}
+"""Open-Meteo gives no time to wait: the first word of its reason names the quota, which resets on the UTC clock."""
 
 Parsed = TypeVar("Parsed")
 
@@ -173,6 +175,8 @@ class Web:
         if status not in (408, 429) and status < 500:
             return RefusedError(message, status)
         wait = _asked_wait(response.headers.get("Retry-After") or said.get("reset_time"), response)
+        if not wait and (span := _SPENT.get(str(reason).partition(" ")[0])):
+            wait = max(span - time.time() % span, MINUTE)
         if wait <= self.settings.longest_wait_seconds:
             return _PassingError(message, wait)
         self.quota.close(wait)

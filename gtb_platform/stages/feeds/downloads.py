@@ -9,8 +9,10 @@ from typing import Any
 
 import polars as pl
 
+from gtb_platform.errors import DataError
 from gtb_platform.sources.services import Services
-from gtb_platform.sources.services.web import RefusedError
+from gtb_platform.sources.services.quota import QuotaError
+from gtb_platform.sources.services.web import RefusedError, UnreachableError
 from gtb_platform.stages.feeds.archive import Archive, scan
 from gtb_platform.store import Store
 from gtb_platform.study.study import Study
@@ -74,20 +76,34 @@ def years_of(study: Study, now: datetime, end: datetime) -> range:
     return range(max(start.year, study.since.year if study.since else 0, FIRST_YEAR), end.year + 1)
 
 
-def _history(dataset: str, fetch: Fetch) -> None:
-    """A year at a time. An open year is asked for from its newest value on, and whole once a month."""
+def _each_year(ask: Callable[[Fetch, int], None], fetch: Fetch) -> None:
+    """A year that fails keeps no other out, least of all the current one."""
+    failures = []
     for year in fetch.years:
-        start, stop, whole = new_year(year), new_year(year + 1), fetch.noted(year).get("whole")
-        asked = whole and datetime.fromisoformat(whole)
-        if asked and asked.year > year + _OPEN_YEARS:
-            continue
-        if not asked or fetch.now - asked > _REWRITTEN_EVERY:
-            fetch.keep(
-                fetch.services.odre.export(dataset, start, stop), year, {"whole": fetch.now.isoformat()}
-            )
-        elif (since := max(_resume(fetch.archive) or start, start)) < stop:
-            rows = fetch.services.odre.export(dataset, max(since - _REVISED_WITHIN, start), stop)
-            fetch.keep(rows, year, {})
+        try:
+            ask(fetch, year)
+        except (UnreachableError, QuotaError):
+            raise
+        except DataError as error:
+            failures.append(error)
+    if failures:
+        raise failures[-1]
+
+
+def _history(dataset: str, fetch: Fetch, year: int) -> None:
+    """An open year is asked for from its newest value on, and whole once a month."""
+    start, stop, whole = new_year(year), new_year(year + 1), fetch.noted(year).get("whole")
+    asked = whole and datetime.fromisoformat(whole)
+    if asked and asked.year > year + _OPEN_YEARS:
+        return
+    if not asked or fetch.now - asked > _REWRITTEN_EVERY:
+        rows = fetch.services.odre.export(dataset, start, stop)
+        # Noted as fetched, an old year would never be asked for again.
+        if rows.is_empty() and fetch.now.year >= year + _OPEN_YEARS:
+            raise DataError(f"ODRE sent no values of {year} from {dataset}. Try again later.")
+        fetch.keep(rows, year, {"whole": fetch.now.isoformat()})
+    elif (since := max(_resume(fetch.archive) or start, start)) < stop:
+        fetch.keep(fetch.services.odre.export(dataset, max(since - _REVISED_WITHIN, start), stop), year, {})
 
 
 def _real_time(dataset: str, fetch: Fetch) -> None:
@@ -104,25 +120,24 @@ def _resume(archive: Archive) -> datetime | None:
     return ends.select(pl.min("time")).collect().item()
 
 
-def _synop(fetch: Fetch) -> None:
+def _synop(fetch: Fetch, year: int) -> None:
     """A year's file is done with once it was fetched a month after its end."""
-    for year in fetch.years:
-        noted = fetch.noted(year)
-        if noted and datetime.fromisoformat(noted["asked"]) > new_year(year + 1) + _REWRITTEN_EVERY:
-            continue
-        try:
-            rows, etag = fetch.services.synop.year(year, noted.get("etag"))
-        except RefusedError as error:
-            absent = error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN)
-            if not absent or fetch.now > new_year(year) + timedelta(days=15):
-                raise
-            rows, etag = None, None
-        fetch.keep(rows, year, {"etag": etag})
+    noted = fetch.noted(year)
+    if noted and datetime.fromisoformat(noted["asked"]) > new_year(year + 1) + _REWRITTEN_EVERY:
+        return
+    try:
+        rows, etag = fetch.services.synop.year(year, noted.get("etag"))
+    except RefusedError as error:
+        absent = error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN)
+        if not absent or fetch.now > new_year(year) + timedelta(days=15):
+            raise
+        rows, etag = None, None
+    fetch.keep(rows, year, {"etag": etag})
 
 
 def _odre(name: str, dataset: str, essential: bool = False) -> Feed:
-    fetch = _real_time if dataset.endswith("-tr") else _history
-    return Feed(name, "series", "odre", dataset, partial(fetch, dataset), essential)
+    live, past = partial(_real_time, dataset), partial(_each_year, partial(_history, dataset))
+    return Feed(name, "series", "odre", dataset, live if dataset.endswith("-tr") else past, essential)
 
 
 FEEDS = (
@@ -130,5 +145,5 @@ FEEDS = (
     _odre("series_history", "eco2mix-regional-cons-def"),
     _odre("national", "eco2mix-national-tr"),
     _odre("national_history", "eco2mix-national-cons-def"),
-    Feed("weather", "weather", "synop", "synop", _synop, essential=True),
+    Feed("weather", "weather", "synop", "synop", partial(_each_year, _synop), essential=True),
 )

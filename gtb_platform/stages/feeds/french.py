@@ -21,6 +21,7 @@ from gtb_platform.store import Store, code_version, digest, file_digest, read_js
 from gtb_platform.study.study import Study
 
 _READERS = {"series": eco2mix, "weather": synop}
+_PUBLISHED_WITHIN = timedelta(days=2)
 _REGIONAL_HISTORY, _REAL_TIME = "series_history", ("series", "national")
 
 
@@ -117,15 +118,9 @@ class FrenchData:
         """The files' rows, parsed once for all the moments at which they are cut."""
 
         def parse(folder: Path) -> None:
-            series = self.part == "series"
-            parts = {
-                str(path): (eco2mix.read_series_file if series else synop.read_weather_file)(path)
-                for path in self.files
-            }
-            rows = pl.concat([pl.DataFrame(schema=_READERS[self.part].SCHEMA), *parts.values()])
-            (eco2mix.half_hours(rows) if series else rows).write_parquet(folder / "rows.parquet")
-            empty = [name for name, part in parts.items() if part.is_empty()]
-            live = series and (rows["nature"] == "real_time").any()
+            rows, empty = _READERS[self.part].read_rows(self.files)
+            rows.write_parquet(folder / "rows.parquet", compression="lz4", statistics=False)
+            live = self.part == "series" and (rows["nature"] == "real_time").any()
             write_json(folder / "facts.json", {"empty": empty, "real_time": live})
 
         contents = sorted((path.name, file_digest(path)) for path in self.files)
@@ -136,15 +131,15 @@ class FrenchData:
         return read_json(self._parsed / "facts.json")
 
     def _download(self) -> None:
-        """What a backtest lacks. A feed is not asked twice in a day, nor again once it was past the test."""
+        """What a backtest lacks. A feed is not asked twice in a day, nor once the test's data was all out."""
         now, store = datetime.now(UTC), self.store
         end = min(tested(self.study)[1], now)
-        years, enough = years_of(self.study, now, end), min(end, now - timedelta(days=1))
+        years, enough = years_of(self.study, now, end), min(end + _PUBLISHED_WITHIN, now - timedelta(days=1))
         services = connect(self.study, store)
         history = Archive(store, next(feed.archive for feed in FEEDS if feed.name == _REGIONAL_HISTORY))
         for feed in sorted((f for f in FEEDS if f.part == self.part), key=lambda f: f.name in _REAL_TIME):
             asked = {key: datetime.fromisoformat(own["asked"]) for key, own in notes(store, feed).items()}
-            wanted = {str(year): min(enough, new_year(year + 1)) for year in years}
+            wanted = {str(year): min(enough, new_year(year + 1) + _PUBLISHED_WITHIN) for year in years}
             if feed.name in _REAL_TIME:
                 newest = history.newest()
                 wanted = {} if newest and newest + timedelta(hours=1) >= end else {"live": enough}

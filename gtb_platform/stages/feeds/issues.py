@@ -94,7 +94,10 @@ class Issues:
         first, last = first - timedelta(days=1), tested(study)[1] - timedelta(days=1)
         try:
             if not outlooks.fetch_runs(connect(study, self.store), first, last, now):
-                raise DataError("The day's quota is spent; what was fetched is kept, so run again tomorrow.")
+                raise DataError(
+                    "Open-Meteo's quota for the hour or the day is spent. What was fetched is kept, so run "
+                    "again in an hour, or else tomorrow."
+                )
         except DataError as error:
             raise DataError(
                 f"The past weather forecasts of the test period cannot all be downloaded. {error} To go on "

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
-from http import HTTPStatus
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +15,6 @@ from gtb_platform.sources.france.places import STATIONS
 from gtb_platform.sources.open_meteo import VARIABLES
 from gtb_platform.sources.services import Services
 from gtb_platform.sources.services.forecasts import FIRST_RUN, PAST_DAYS, Question
-from gtb_platform.sources.services.web import RefusedError
 from gtb_platform.sources.tables.table import squeeze
 from gtb_platform.stages.feeds.archive import Archive, arrival, scan
 from gtb_platform.store import Store, digest
@@ -25,7 +23,7 @@ from gtb_platform.study.study import Study
 MAX_PLACES = 500
 _MOST_DAYS = 15
 _KEPT_FOR_LIVE = 4
-"""Live forecasts' worth of the day's quota that past runs leave unspent."""
+"""Forecasts' worth of the quota that older runs leave for the live forecast and for today's run."""
 _DAY = timedelta(days=1)
 _UTC = pl.Datetime("us", "UTC")
 
@@ -102,14 +100,9 @@ class Outlooks:
         days = math.floor((newest - max(first, FIRST_RUN)) / _DAY) + 1 if self.study.feeds.past_runs else 0
         for run in (run for age in range(days) if (run := newest - age * _DAY) not in done):
             quota, calls = services.open_meteo.web.quota, len(self.question.places)
-            if quota.left() < calls * (1 + _KEPT_FOR_LIVE):
+            if quota.left() < calls * (1 if now - run < _DAY else 1 + _KEPT_FOR_LIVE):
                 return False
-            try:
-                rows = services.open_meteo.run(self.question, run)
-            except RefusedError as error:
-                if error.status != HTTPStatus.BAD_REQUEST or "run" not in str(error).lower():
-                    raise
-                rows = pl.DataFrame()
+            rows = services.open_meteo.run(self.question, run)
             if len(rows):
                 self.archive.append(rows.with_columns(run=pl.lit(run, _UTC), exact=True), now)
             elif now - run > 2 * _DAY:

@@ -50,14 +50,14 @@ def refresh(
     study, now = experiment.study, now.astimezone(UTC)
     services = services or connect(study, experiment.store)
     known = experiment.as_of(now)
+    # First, as a live forecast counts as issued at `now`, and other feeds can take long.
+    forecasts = [_forecasts(known, now, services)] if study.weather_mode == "forecast" else []
     if is_downloaded(study, experiment.folders):
         states = list(_french(known, now, services))
     else:
         parts: list[Part] = ["series", "weather"] if study.data.covariates else ["series"]
         states = [_state(part, partial(_newest_value, known, part)) for part in parts]
-    if study.weather_mode == "forecast":
-        states.append(_forecasts(known, now, services))
-    return tuple(states)
+    return (*states, *forecasts)
 
 
 def _french(known: "Experiment", now: datetime, services: Services) -> Iterator[FeedState]:

@@ -1,6 +1,8 @@
 import logging
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -139,3 +141,41 @@ def test_clock_changes_drop_the_filler_and_leave_the_absent_hour_out(tmp_path, d
     rows = rows.filter(variable="load", node="Bretagne").sort("time")
     assert len(rows) == count
     assert (rows["value"].to_numpy() == fake.load(rows["time"].to_numpy())[:, 7]).all()
+
+
+def test_the_hours_quota_is_kept_and_comes_back(fake, tmp_path, monkeypatch):
+    client = connect(fake, tmp_path, calls_per_hour=3).open_meteo
+    client.live(QUESTION)
+    with pytest.raises(DataError, match="quota of 3 calls an hour"):
+        client.live(QUESTION)
+    later = time.time() + 3601
+    monkeypatch.setattr("time.time", lambda: later)
+    assert len(client.live(QUESTION)) and len(fake.requests) == 2
+
+
+@pytest.mark.parametrize(("spent", "until"), [("Hourly", "2025-06-10 09:00"), ("Daily", "2025-06-11 00:00")])
+def test_a_429_that_only_names_the_quota_is_waited_out(fake, tmp_path, waits, monkeypatch, spent, until):
+    monkeypatch.setattr("time.time", lambda: NOW.timestamp() + 600)
+    client = connect(fake, tmp_path).open_meteo
+    fake.fail("open_meteo", "Minutely", spent)
+    with pytest.raises(quota.QuotaError, match=spent):
+        client.live(QUESTION)
+    with pytest.raises(quota.QuotaError, match=f"before {until} UTC"):
+        client.live(QUESTION)
+    assert waits == [60] and len(fake.requests) == 2
+
+
+@pytest.mark.parametrize("places", [1, 2])
+def test_a_run_that_the_service_lacks_is_empty_and_other_refusals_are_errors(fake, tmp_path, places):
+    client, run = connect(fake, tmp_path).open_meteo, datetime(2025, 6, 8, tzinfo=UTC)
+    question = replace(QUESTION, places=dict(list(QUESTION.places.items())[:places]))
+    fake.lost_runs = {run}
+    assert client.run(question, run).is_empty() and len(fake.requests) == 1
+    fake.fail("open_meteo_runs", 400)
+    with pytest.raises(web.RefusedError):
+        client.run(question, run)
+
+
+def test_a_variable_that_the_model_lacks_costs_no_other(fake, tmp_path):
+    fake.lacking = {"wind_speed_10m"}
+    assert set(connect(fake, tmp_path).open_meteo.live(QUESTION)["variable"]) == {"temperature"}

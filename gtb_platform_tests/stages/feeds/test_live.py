@@ -249,11 +249,29 @@ def test_files_arrive_at_their_stamp_plus_the_delay_and_nothing_is_fetched(fake,
     assert known.ingested("series").folder not in feeds.caches(experiment.store)
 
 
-def test_a_past_run_of_nulls_does_not_keep_older_ones_out(fake, tmp_path):
+def test_a_past_run_that_is_null_or_lost_does_not_keep_older_ones_out(fake, tmp_path):
     fake.null_runs = {datetime(2025, 6, 7, tzinfo=UTC)}
+    fake.lost_runs = {datetime(2025, 6, 9, tzinfo=UTC)}
     experiment = opened(fake, tmp_path, feeds={"past_runs": "5d"})
     assert refreshed(experiment, fake)["weather_forecast"].error is None
     kept = (
         scan([path for path in archived(experiment) if "open-meteo" in str(path)]).filter("exact").collect()
     )
-    assert sorted(kept["run"].dt.day().unique()) == [6, 8, 9, 10]
+    assert sorted(kept["run"].dt.day().unique()) == [6, 8, 10]
+
+
+def test_the_quota_held_back_from_older_runs_serves_todays(fake, tmp_path):
+    experiment = opened(fake, tmp_path, feeds={"calls_per_day": 4 * len(STATIONS)})
+    refreshed(experiment, fake)
+    assert [query["run"] for _, _, query in fake.requests if "run" in query] == ["2025-06-10T00:00"]
+    assert fake.requests[0][0] == "open_meteo"
+
+
+def test_an_old_year_that_fails_or_is_empty_is_asked_again_and_keeps_no_other_out(fake, tmp_path):
+    experiment = plain(fake, tmp_path, since="2023-12-01", feeds={"history": "600d"})
+    for _ in range(2):
+        fake.requests.clear()
+        states = refreshed(experiment, fake)
+        assert "no values of 2023" in states["series_history"].error and "404" in states["weather"].error
+        assert states["series_history"].latest == datetime(2025, 6, 1, 23, 30, tzinfo=UTC)
+        assert states["weather"].latest == datetime(2025, 6, 9, 6, tzinfo=UTC)

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gtb_platform.errors import GtbError
+from gtb_platform.errors import GtbError, ModelError
 from gtb_platform.graphs import Evidence, Graph, build_graph
 from gtb_platform.models.options import NetworkOptions
+from gtb_platform.panel import Array, Panel, first_row
 from gtb_platform.sources import benchmarks
 from gtb_platform.sources.tables.cells import read_cells
 from gtb_platform.stages.experiment import Experiment, content_of
-from gtb_platform.stages.plan import Recipe
+from gtb_platform.stages.plan import CONTROLS, Recipe
 from gtb_platform.stages.recipes import own_source, validation_error
 from gtb_platform.store import code_version, digest, read_json, write_json
 from gtb_platform.study.graph import GraphSettings
+from gtb_platform.view import Weather
 from gtb_platform.windows import Window
 
 _JUDGE = Recipe("GraphConv", NetworkOptions(epochs=20), seed=0)
@@ -26,8 +28,8 @@ def graph_key(experiment: Experiment, settings: GraphSettings, target: str, orig
     return digest(
         settings.model_dump(exclude={"path"}),
         settings.path and content_of(settings.path),
-        _published(settings) and experiment.ingested("series").folder.name,
-        [own_source(name) for name in (settings.method, settings.of, *settings.candidates)],
+        "published" in settings.measured and experiment.ingested("series").folder.name,
+        [own_source(name) for name in settings.measured],
         experiment.data.digest(target, origin, origin - 1),
         experiment.data.holdout,
         code_version("graphs", "stages/graphs"),
@@ -71,9 +73,10 @@ def stored_graph(experiment: Experiment, settings: GraphSettings, target: str, o
             errors = _compare(experiment, settings, target, origin)
             chosen = settings.model_copy(update={"method": min(errors, key=errors.__getitem__)})
         elif settings.method == "shuffled" and settings.of == "auto":
-            picked = stored_graph(experiment, settings.model_copy(update={"method": "auto"}), target, origin)
+            auto = settings.model_copy(update={"method": "auto", "of": "default"})
+            picked = stored_graph(experiment, auto, target, origin)
             method = read_json(picked / "choice.json")["method"]
-            chosen = settings.model_copy(update={"of": "default" if method == "identity" else method})
+            chosen = settings.model_copy(update={"of": "default" if method in CONTROLS else method})
         built = build_graph(chosen, evidence(experiment, chosen, target, origin - data.holdout))
         built.to_frame(data.series.nodes).write_parquet(folder / "edges.parquet")
         write_json(folder / "choice.json", {"method": chosen.method, "validation_rmse": errors})
@@ -82,21 +85,33 @@ def stored_graph(experiment: Experiment, settings: GraphSettings, target: str, o
 
 
 def evidence(experiment: Experiment, settings: GraphSettings, target: str, origin: int) -> Evidence:
-    """What was known at `origin`."""
-    data = experiment.data
-    panel, weather, temperature = data.known_before(target, origin), data.weather, None
-    if weather and "temperature" in weather.variables and settings.method not in ("spatial", "identity"):
-        rows = weather.panel.rows_before(panel.times + np.timedelta64(1, "s") - weather.delay) - 1
-        temperature = np.broadcast_to(
-            weather.at_nodes(weather.panel.values["temperature"])[np.maximum(rows, 0)],
-            (len(panel), len(panel.nodes)),
-        )
-    supplied = read_cells(settings.path) if settings.path else None
-    if _published(settings):
+    """What was known at `origin`, less the periods that the study excludes from training."""
+    data, used = experiment.data, settings.measured
+    panel, issued = data.known_before(target, origin), data.clock.issued(np.array([origin]))[0]
+    series, temperature, supplied = panel.sound(target).copy(), None, None
+    for event in data.dataset(target).events:
+        if event.use == "exclude" and (event.announced is None or event.announced < issued):
+            rows = slice(*panel.rows_before(np.array([event.start, event.end])))
+            series[rows, event.nodes] = np.nan
+    if data.weather and any(method == "splines" or ":" in method for method in used):
+        temperature = _temperature(data.weather, panel, issued)
+    if "published" in used:
         supplied = benchmarks.edges(experiment.study.data, experiment.folders)
-    return Evidence(
-        panel.nodes, panel.sound(target), data.clock.per_day, temperature, panel.coordinates, supplied
-    )
+    elif settings.path:
+        supplied = read_cells(settings.path)
+    return Evidence(panel.nodes, series, data.clock.per_day, temperature, panel.coordinates, supplied)
+
+
+def _temperature(weather: Weather, panel: Panel, issued: np.datetime64) -> Array | None:
+    """[time, node]: the report for each row of the panel, NaN where none had been published by `issued`."""
+    if "temperature" not in weather.variables:
+        return None
+    known = weather.panel.select(["temperature"]).before(issued - weather.delay)
+    rows = first_row(panel.times + np.timedelta64(1, "s"), known.start, known.step) - 1
+    reported = (rows >= 0) & (rows < len(known))
+    temperature = np.full((len(panel), len(weather.near)), np.nan, np.float32)
+    temperature[reported] = weather.at_nodes(known.values["temperature"])[rows[reported]]
+    return np.broadcast_to(temperature, (len(panel), len(panel.nodes)))
 
 
 def validation_start(experiment: Experiment, target: str, origin: int) -> int:
@@ -105,15 +120,23 @@ def validation_start(experiment: Experiment, target: str, origin: int) -> int:
     return origin - (data.holdout or min(max((origin - data.dataset(target).first_origin) // 4, 1), 365))
 
 
-def _published(settings: GraphSettings) -> bool:
-    return "published" in (settings.method, settings.of, *settings.candidates)
-
-
 def _compare(experiment: Experiment, settings: GraphSettings, target: str, origin: int) -> dict[str, float]:
-    start, errors = validation_start(experiment, target, origin), {}
+    """Every candidate is built before any is judged, so that one that cannot be costs no training."""
+    start, built = validation_start(experiment, target, origin), {}
     for method in settings.candidates:
         candidate = settings.model_copy(update={"method": method})
-        built = build_graph(candidate, evidence(experiment, candidate, target, start))
-        view = experiment.data.view(target, "nodes", origin)
-        errors[method] = validation_error(_JUDGE, lambda _, built=built: built, view, start)  # type: ignore[misc]
+        try:
+            built[method] = build_graph(candidate, evidence(experiment, candidate, target, start))
+        except ModelError as error:
+            raise ModelError(
+                f"The graph 'auto' cannot try '{method}': take it out of 'graph.candidates'. {error}"
+            ) from error
+    view = experiment.data.view(target, "nodes", origin)
+
+    def error_on(candidate: Graph) -> float:
+        return validation_error(_JUDGE, lambda _: candidate, view, start)
+
+    errors = {method: error_on(candidate) for method, candidate in built.items()}
+    if not np.isfinite(list(errors.values())).all():
+        raise ModelError("The graph 'auto' has no value in its validation span to choose by. Name a method.")
     return errors

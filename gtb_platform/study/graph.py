@@ -54,6 +54,12 @@ class GraphSettings(Settings):
     seed: int = Field(0, ge=0)
     """Of the relabelling."""
 
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """The methods that may read the data: those behind `auto` and `shuffled`, or the one named."""
+        named = self.candidates if "auto" in (self.method, self.of) else (self.method,)
+        return tuple(self.of if name == "shuffled" else name for name in named)
+
     @model_validator(mode="before")
     @classmethod
     def _shorthand(cls, given: Any) -> Any:
@@ -71,7 +77,6 @@ class GraphSettings(Settings):
             raise ValueError(f"'of' names the graph to relabel, and cannot be '{self.of}'")
         if "auto" in self.candidates:
             raise ValueError("'auto' cannot be one of its own candidates")
-        used = set(self.candidates) if self.method == "auto" else {self.method}
-        if self.path is None and ("supplied" in used or ("shuffled" in used and self.of == "supplied")):
+        if self.path is None and "supplied" in self.measured:
             raise ValueError("a supplied graph needs 'path': the file of its edge list or matrix")
         return self

@@ -16,7 +16,7 @@ ENDS = (("source", "target"), ("from", "to"))
 TITLE_ROWS = 10
 LAYOUTS = (
     "Give an edge list with the columns source, target and optionally weight, "
-    "or a square matrix with node names in its first row and first column."
+    "or a square matrix with node names in its first row and first column and a number in every row."
 )
 
 
@@ -49,11 +49,14 @@ def from_function(path: str, evidence: Evidence, directed: bool | None) -> Links
 
 
 def _cells(table: pl.DataFrame) -> pl.DataFrame:
-    """Trimmed text, the header as a row like any other, without empty rows or columns."""
+    """Trimmed text, the header as a row like any other, without empty rows or unused columns."""
     body = table.cast(pl.String).fill_null("")
     cells = pl.concat([pl.DataFrame({name: [name] for name in body.columns}), body])
     cells = cells.select(pl.all().str.strip_chars())
-    cells = cells.select(column for column in cells if (column[1:] != "").any())
+    labels = set(cells.to_series(0)[1:].str.to_lowercase()) - {""}
+    cells = cells.select(
+        column for column in cells if (column[1:] != "").any() or column[0].lower() in labels
+    )
     if cells.width < 2:
         raise ModelError(f"The supplied graph has no rows, or a single column. {LAYOUTS}")
     return cells.filter(pl.any_horizontal(pl.all() != ""))
@@ -77,9 +80,13 @@ def _matrix(cells: pl.DataFrame, names: Sequence[str]) -> Links:
     size = cells.width - 1
     header, rows = pl.Series(cells.row(max(len(cells) - size - 1, 0))[1:]), cells.tail(size)
     labels = rows.to_series(0)
-    if len(cells) <= size or sorted(header.str.to_lowercase()) != sorted(labels.str.to_lowercase()):
+    if (
+        size < 2
+        or len(cells) <= size
+        or sorted(header.str.to_lowercase()) != sorted(labels.str.to_lowercase())
+    ):
         raise ModelError(f"The supplied graph starts with {', '.join(cells.row(0)[:6])}. {LAYOUTS}")
-    values = _numbers(pl.concat(rows.get_columns()[1:]).replace("", "0")).reshape(size, size)
+    values = _numbers(pl.concat(rows.get_columns()[1:]).replace(["", "-"], "0")).reshape(size, size)
     column, row = np.nonzero(values)
     return Links(_positions(labels, names)[row], _positions(header, names)[column], values[column, row])
 

@@ -7,6 +7,7 @@ import pytest
 
 from gtb_platform.errors import ModelError
 from gtb_platform.graphs import Evidence, build_graph
+from gtb_platform.sources.tables.cells import read_cells
 from gtb_platform.study.graph import GraphSettings
 
 NAMES = ("north", "south", "007")
@@ -43,6 +44,16 @@ def test_direction():
     assert edges(matrix, directed=False) == [("north", "south", 0.5), ("south", "north", 0.5)]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [",north,south,007|north,0,,|south,4,,|007,,1,", "x,north,south,007|north,-,-,-|south,4,-,-|007,-,1,-"],
+)
+def test_a_file_with_half_a_matrix(tmp_path, text):
+    (path := tmp_path / "graph.csv").write_text(text.replace("|", "\n"))
+    evidence = Evidence(NAMES, np.zeros((1, 3), np.float32), supplied=read_cells(path))
+    assert build_graph(GraphSettings(path=path, directed=False), evidence).to_frame(NAMES).rows() == BOTH_WAYS
+
+
 def test_a_supplied_graph_is_thinned_on_request():
     triangle = "source;target;weight|north;south;1|south;007;0.25|north;007;0.125"
     assert len(edges(triangle)) == 6
@@ -59,6 +70,7 @@ def test_a_supplied_graph_is_thinned_on_request():
         ("source;target|north;north", "links no two nodes"),
         ("a;b|north;south", "edge list"),
         (";north;south|north;0;1", "square matrix"),
+        ("1;2|2;3|3;1", "columns source, target"),
         ("source;target;distance|north;south;120", "'distance'"),
         ("source;target;weight|north;south;-1", "'north' to 'south' has a weight that is negative"),
         ("source;target;weight|north;south;NaN", "not finite"),

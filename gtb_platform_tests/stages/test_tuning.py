@@ -64,6 +64,7 @@ def test_weak_trials_stop_early_and_the_best_beats_a_poor_start(tuned):
 def test_the_written_study_is_the_best_trial(tuned):
     experiment = Experiment.open(load_study(tuned.path), tuned.path.parents[1])
     assert [fit.name for fit in experiment.fits] == ["persistence", "GraphConv", "tuned"]
+    assert "Tuned on data up to 2023-03-19" in experiment.fits[-1].note
     recipe, origin = experiment.fits[-1].recipe, int(experiment.data.clock.origins(*experiment.study.test)[0])
     assert (recipe.model, recipe.graph.method, recipe.options.rate) == tuple(
         tuned.best.choice[name] for name in ("operator", "graph", "rate")
@@ -118,6 +119,7 @@ def test_failed_trials_are_named_and_cost_no_other(tmp_path, evaluated):
         ({"space": {"operator": ["GCNCnv"]}}, "Did you mean 'GCNConv'"),
         ({"space": {"operator": ["ridge"]}}, "not a convolution"),
         ({"space": {"width": [1]}}, "width"),
+        ({"model": "lstm", "space": {"width": [], "batch": [], "rate": []}}, "none of the settings"),
         ({"space": {"rate": [0.1, 0.01]}}, "the lowest and the highest"),
     ],
 )

@@ -12,6 +12,7 @@ import numpy as np
 from gtb_platform.errors import GtbError, worded
 from gtb_platform.graphs import Evidence, build_graph
 from gtb_platform.models.neural.operators.catalogue import OPERATORS
+from gtb_platform.models.options import NetworkOptions
 from gtb_platform.models.protocol import Context, Model, walk
 from gtb_platform.models.registry import MODELS, lookup
 from gtb_platform.panel import Array
@@ -159,7 +160,7 @@ def _days_apart(subject: _Subject) -> None:
     views = subject.views("plain")
     alone, after = (walk(subject.restored(), days, adapt=False)[-1] for days in (views[-1:], views))
     _require(_same(alone, after), "A forecast depends on which days were forecast before it.")
-    if subject.spec.graph and subject.spec.runtime == "torch":
+    if isinstance(subject.options, NetworkOptions):
         _require(
             _batches_apart(subject.restored(), views), "A batch of days differs from the days one by one."
         )

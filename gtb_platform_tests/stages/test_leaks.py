@@ -1,7 +1,7 @@
 """Whatever happens to the files after an origin, its forecasts, `final` and quantiles stay as they were."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cache
 
 import numpy as np
@@ -13,6 +13,7 @@ from gtb_platform.sources.france import STATIONS
 from gtb_platform.sources.france.places import REGIONS
 from gtb_platform.stages.board import Board
 from gtb_platform.stages.export import QUANTILES, forecast_frames
+from gtb_platform.stages.graphs import graph
 from gtb_platform_tests.grids import experiment_in, fit_all, grid_frame
 
 START = datetime(2023, 2, 12, 23, tzinfo=UTC)
@@ -180,3 +181,18 @@ def test_later_data_changes_nothing(tmp_path, original, name, change):
     assert np.isfinite(last.filter(model="final").select(QUANTILES).to_numpy()).all()
     assert_frame_equal(before.filter(settled), after.filter(settled), check_exact=True)
     assert not before.filter(~settled).equals(after.filter(~settled))
+
+
+@pytest.mark.parametrize("method", ["correlation", "precision", "dtw", "gl3sr", "splines"])
+def test_later_data_changes_no_graph_and_the_last_known_day_does(tmp_path, method):
+    """Compared edge by edge: a briefly trained network could hide a small change in its graph."""
+    issued = utc(26, 8)
+
+    def edges(since):
+        later = pl.when((pl.col("time") >= since) & (pl.col("zone") == "z1")).then(1.2).otherwise(1)
+        frame = grid_frame(4, 48, START).with_columns(pl.col("demand", "temperature") * later)
+        experiment = experiment_in(tmp_path, frame, origin="10:00", delays={"series": "2h"}, graph=method)
+        origin = int(experiment.data.clock.origins(date(2023, 3, 27), date(2023, 3, 27))[0])
+        return graph(experiment, experiment.study.graph, "demand", origin)
+
+    assert edges(issued + 1000 * HOUR) == edges(issued - 2 * HOUR) != edges(issued - 40 * HOUR)

@@ -3,13 +3,13 @@
 import warnings
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize, signal
 
+from gtb_platform.models.windowed.catalogue import Order
 from gtb_platform.panel import Array
-
-Order = tuple[int, int, int]
 
 _LEAST_VALUES = 12
 _MOST_TERMS, _MOST_SEASONAL_TERMS = 5, 2
@@ -55,13 +55,30 @@ class Search:
     limit: int | None
 
     def fit(self, series: Array) -> Process:
-        """`series` has no gaps. One too short or too flat to model is its mean."""
+        """`series` has NaN for gaps, which enter no loss. One too short or too flat to model is its mean."""
+        known = np.flatnonzero(np.isfinite(series))
+        values = series[known]
         lost = self.order[1] + self.season * self.seasonal_order[1] if self.order else 0
-        if len(series) - lost < _LEAST_VALUES or np.ptp(series) < 1e-6:
-            return Process(np.ones(1), np.ones(1), np.ones(1), float(series.mean()) if len(series) else 0.0)
-        return self._fixed(series, self.order) if self.order else self._chosen(series)
+        if len(values) - lost < _LEAST_VALUES or np.ptp(values) < 1e-6:
+            return Process(np.ones(1), np.ones(1), np.ones(1), float(values.mean()) if len(values) else 0.0)
+        rows = np.arange(known[0], known[-1] + 1)
+        series, bridged = series[rows], np.interp(rows, known, values)
+        if self.order:
+            return self._fixed(series, bridged, self.order, self.seasonal_order)
+        # statsforecast cannot pass over gaps. It is spared the seasons that have no value, and then only its
+        # orders are kept, as its coefficients would be those of the straight lines.
+        seasons = rows // self.season
+        best = self._chosen(bridged[np.isin(seasons, seasons[known - known[0]])])
+        if len(known) < len(rows):
+            p, q, big_p, big_q, _, d, big_d = best["arma"]
+            return self._fixed(series, bridged, (p, d, q), (big_p, big_d, big_q))
+        ar, difference, ma = (
+            np.trim_zeros(np.r_[1, sign * best["model"][name]], "b")
+            for name, sign in (("phi", -1), ("delta", -1), ("theta", 1))
+        )
+        return Process(ar, difference, ma, float(best["coef"].get("intercept", 0)), len(best["coef"]))
 
-    def _chosen(self, series: Array) -> Process:
+    def _chosen(self, series: Array) -> dict[str, Any]:
         """Hyndman and Khandakar's stepwise search, for each way of sharing the limit between p and P."""
         from statsforecast.arima import auto_arima_f, ndiffs, nsdiffs
 
@@ -90,23 +107,22 @@ class Search:
                 )
                 for big_p in (shares if self.limit else shares[-1:])
             ]
-        best = min(fits, key=lambda fit: fit["aic"])
-        ar, difference, ma = (
-            np.trim_zeros(np.r_[1, sign * best["model"][name]], "b")
-            for name, sign in (("phi", -1), ("delta", -1), ("theta", 1))
-        )
-        return Process(ar, difference, ma, float(best["coef"].get("intercept", 0)), len(best["coef"]))
+        return min(fits, key=lambda fit: fit["aic"])
 
-    def _fixed(self, series: Array, order: Order) -> Process:
+    def _fixed(self, series: Array, bridged: Array, order: Order, seasonal_order: Order) -> Process:
         """Conditional least squares over partial correlations, which keeps the fit stationary and invertible.
 
         The exact likelihood of a long seasonal model costs a hundred times more, for nearly the same answer.
         """
-        (p, d, q), (big_p, big_d, big_q) = order, self.seasonal_order
+        (p, d, q), (big_p, big_d, big_q) = order, seasonal_order
         unit = np.array([1.0, -1.0])
         difference = reduce(np.convolve, [unit] * d + [_spaced(unit, self.season)] * big_d, np.ones(1))
-        mean = 0.0 if d + big_d else float(series.mean())
-        changes, bounds = np.convolve(series - mean, difference, "valid"), np.cumsum([0, p, big_p, q, big_q])
+        mean = 0.0 if d + big_d else float(np.nanmean(series))
+        changes, bounds = np.convolve(bridged - mean, difference, "valid"), np.cumsum([0, p, big_p, q, big_q])
+        # Straight lines carry the filter over the gaps. An error counts if its change and the one before are real.
+        counted = np.convolve(np.isnan(series), np.abs(difference), "valid") == 0
+        counted[1:] &= counted[:-1].copy()
+        size = changes[counted].std() if counted.sum() >= _LEAST_VALUES else 0
 
         def polynomials(free: Array) -> tuple[Array, Array]:
             partials = (_LARGEST_PARTIAL * np.tanh(free)).tolist()
@@ -117,10 +133,10 @@ class Search:
 
         def errors(free: Array) -> Array:
             # The small penalty settles factors that cancel out, which the errors leave undecided.
-            return np.concatenate([signal.lfilter(*polynomials(free), changes), 0.1 * changes.std() * free])
+            return np.concatenate([signal.lfilter(*polynomials(free), changes)[counted], 0.1 * size * free])
 
         free = np.zeros(bounds[-1])
-        if len(free) and changes.any():
+        if len(free) and size:
             free = optimize.least_squares(errors, free, method="lm", ftol=1e-4, x_scale=1.0).x
         ar, ma = polynomials(free)
         return Process(ar, difference, ma, mean, len(free))

@@ -12,6 +12,7 @@ from gtb_platform.study.base import Settings
 
 Terms = Annotated[int, Field(ge=0, le=12)]
 Differences = Annotated[int, Field(ge=0, le=2)]
+Order = tuple[Terms, Differences, Terms]
 
 
 class WindowOptions(Settings):
@@ -42,9 +43,9 @@ class PooledOptions(RegressionOptions, TimeOptions):
 
 
 class SarimaOptions(TimeOptions):
-    order: tuple[Terms, Differences, Terms] | None = None
+    order: Order | None = None
     """(p, d, q). By default each node's is chosen by AIC, except in day-ahead work: (2, 0, 1)(1, 1, 1)."""
-    seasonal_order: tuple[Terms, Differences, Terms] = (0, 0, 0)
+    seasonal_order: Order = (0, 0, 0)
     """(P, D, Q), with a fixed `order`."""
     season: int | None = Field(None, ge=1, le=336)
     """In steps. By default a day in day-ahead work, 7 for daily data, and otherwise none."""

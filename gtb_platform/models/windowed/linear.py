@@ -4,13 +4,12 @@ import numpy as np
 
 from gtb_platform.errors import ModelError
 from gtb_platform.models.windowed.catalogue import AverageOptions, RegressionOptions
-from gtb_platform.models.windowed.window import Windowed, ridge, with_constant
+from gtb_platform.models.windowed.window import Windowed, local_steps, ridge, with_constant
 from gtb_platform.panel import Array
 from gtb_platform.view import View
 
 MAX_VAR_INPUTS = 20_000
 _MOST_EQUATIONS = 5_000
-_ROUNDS = 8
 
 
 class HistoricalAverage(Windowed[AverageOptions]):
@@ -31,7 +30,7 @@ class HistoricalAverage(Windowed[AverageOptions]):
         return self._averages[self._places(view, origins)]
 
     def _places(self, view: View, origins: Array) -> Array:
-        return view.cuts(origins).slots(np.arange(view.clock.width)) % self._period
+        return (local_steps(view, origins, np.arange(view.clock.width)) % self._period).astype(int)
 
 
 class Autoregression(Windowed[RegressionOptions]):
@@ -56,8 +55,8 @@ class Autoregression(Windowed[RegressionOptions]):
 class RidgeVar(Windowed[RegressionOptions]):
     """One ridge regression from every node's window to every node. The intercept is penalised too.
 
-    All outputs share one system, so an origin with a missing outcome cannot just be skipped for that output.
-    The outcome is set to the output's own fitted value instead, a few times over, which takes its say away.
+    All outputs share one system. For one with missing outcomes, those origins are taken out of its solution
+    afterwards (Woodbury's identity), by the smaller of two equivalent systems again.
     """
 
     def _fit(self, view: View) -> None:
@@ -74,12 +73,19 @@ class RidgeVar(Windowed[RegressionOptions]):
         gram = inputs @ inputs.T if wide else inputs.T @ inputs
         gram[np.diag_indices_from(gram)] += max(self.options.penalty, 1e-12 * gram.diagonal().max())
         solver = np.linalg.solve(gram, inputs).T if wide else np.linalg.solve(gram, inputs.T)
-        missing = np.isnan(labels)
-        filled, gaps = np.where(missing, np.tile(self._mean, view.clock.width), labels), missing.any(axis=1)
-        fitted = inputs[gaps] @ solver
-        for _ in range(_ROUNDS):
-            filled[gaps] = np.where(missing[gaps], fitted @ filled, labels[gaps])
-        self._coefficients = (solver @ filled).astype(np.float32)
+        coefficients, missing = solver @ np.nan_to_num(labels), np.isnan(labels)
+        alike: dict[bytes, list[int]] = {}
+        for output in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)).tolist():
+            alike.setdefault(missing[:, output].tobytes(), []).append(output)
+        for outputs in alike.values():
+            rows = np.flatnonzero(missing[:, outputs[0]])
+            absent, pull, own = inputs[rows], solver[:, rows], coefficients[:, outputs]
+            if len(rows) < len(own):
+                own += pull @ np.linalg.solve(np.eye(len(rows)) - absent @ pull, absent @ own)
+            else:
+                own = np.linalg.solve(np.eye(len(own)) - pull @ absent, own)
+            coefficients[:, outputs] = own
+        self._coefficients = coefficients.astype(np.float32)
         self.parameters = self._coefficients.size
 
     def _forecast(self, view: View, origins: Array) -> Array:

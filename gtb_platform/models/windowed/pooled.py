@@ -9,6 +9,7 @@ from gtb_platform.models.windowed.window import (
     frequencies,
     local_steps,
     moments,
+    own_seasons,
     ridge,
     with_constant,
 )
@@ -30,8 +31,9 @@ class Pooled(Windowed[PooledOptions]):
         )
         self._seasons = np.zeros((time.shape[-1], nodes))
         if self.options.own_seasons:
-            self._seasons = ridge(
-                time.reshape(-1, time.shape[-1]), labels.reshape(-1, nodes), self.options.penalty
+            steps = local_steps(view, origins, np.arange(view.clock.width)).ravel()
+            self._seasons = own_seasons(
+                view, self.options.harmonics, steps, labels.reshape(-1, nodes), self.options.penalty
             )
         labels -= time @ self._seasons
         inputs = self._inputs(view, origins)

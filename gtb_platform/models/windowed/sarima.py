@@ -16,7 +16,7 @@ from gtb_platform.models.windowed.window import (
     fourier,
     frequencies,
     local_steps,
-    ridge,
+    own_seasons,
     with_constant,
 )
 from gtb_platform.panel import Array
@@ -43,7 +43,7 @@ class Sarima(Windowed[SarimaOptions]):
         self._note_level(series)
         self._rates = frequencies(view, self.options.harmonics)
         time, series = with_constant(fourier(steps, self._rates)), (series - self._mean) / self._spread
-        self._seasons = ridge(time, series, 1e-6)
+        self._seasons = own_seasons(view, self.options.harmonics, steps, series, 1e-6)
         rest = (series - time @ self._seasons)[-_MOST_STEPS["fixed" if search.order else "searched"] :]
         jobs = self.options.jobs or min(-(-len(view.nodes) // _NODES_PER_JOB), loky.cpu_count())
         self.processes = _fitted(search, np.ascontiguousarray(rest.T).tobytes(), len(view.nodes), jobs)
@@ -77,6 +77,10 @@ class Sarima(Windowed[SarimaOptions]):
     def _search(self, view: View) -> Search:
         options, clock = self.options, view.clock
         season = options.season or (clock.per_day if clock.day_ahead else 7 if clock.step == DAY else 1)
+        if season == 1 and any(options.seasonal_order):
+            raise ModelError(
+                "seasonal_order needs a season, and this step has no usual one. Set `season`, in steps."
+            )
         if options.order is None and clock.day_ahead and not options.restricted and not options.season:
             # A search with so long a season takes minutes for each node.
             return Search(season, (2, 0, 1), (1, 1, 1), None)
@@ -88,14 +92,8 @@ class Sarima(Windowed[SarimaOptions]):
 @lru_cache(maxsize=4)
 def _fitted(search: Search, content: bytes, nodes: int, jobs: int) -> list[Process]:
     """Kept by the data's content, so that the hybrids of one SARIMA share its fit within a worker."""
-    series = [_bridged(row) for row in np.frombuffer(content).reshape(nodes, -1)]
+    series = np.frombuffer(content).reshape(nodes, -1)
     if jobs == 1:
         return list(map(search.fit, series))
     with loky.ProcessPoolExecutor(jobs, timeout=5) as pool:
         return list(pool.map(search.fit, series, chunksize=4))
-
-
-def _bridged(series: Array) -> Array:
-    """From the first value to the last, with straight lines over the gaps."""
-    known = np.flatnonzero(np.isfinite(series))
-    return np.interp(np.arange(known[0], known[-1] + 1), known, series[known]) if len(known) else series[:0]

@@ -91,10 +91,10 @@ def local_steps(view: View, origins: Array, offsets: Array) -> Array:
     return (view.clock.local(view.cuts(origins).slots(offsets)) - EPOCH) / view.clock.step
 
 
-def frequencies(view: View, harmonics: int) -> Array:
-    """In cycles a step. A cycle seen less than twice is left out, as its terms would only extrapolate noise."""
+def frequencies(view: View, harmonics: int, share: float = 0.5) -> Array:
+    """In cycles a step. A cycle longer than that `share` of the training span would only extrapolate noise."""
     steps = len(view.training) * view.clock.stride
-    periods = [period for period in cycles(view.clock.step).values() if 2 * period <= steps]
+    periods = [period for period in cycles(view.clock.step).values() if period <= share * steps]
     found = np.unique([round(k / period, 12) for period in periods for k in range(1, harmonics + 1)])
     return found[found < 0.5]
 
@@ -103,6 +103,23 @@ def fourier(steps: Array, rates: Array) -> Array:
     """[..., 2 x frequency]"""
     angles = 2 * np.pi * steps[..., None] * rates
     return np.concatenate([np.sin(angles), np.cos(angles)], axis=-1)
+
+
+def own_seasons(view: View, harmonics: int, steps: Array, values: Array, penalty: float) -> Array:
+    """[Fourier term and constant, node] for values [row, node] at `steps` [row].
+
+    A node that starts late gets no terms for a cycle that is longer than what is known of it.
+    """
+    rates, shares = frequencies(view, harmonics), np.isfinite(values).mean(axis=0)
+    time = with_constant(fourier(steps, rates))
+    coefficients = np.zeros((time.shape[1], len(shares)))
+    periods = np.array([*cycles(view.clock.step).values()])
+    held = (periods <= shares[:, None] * len(view.training) * view.clock.stride).sum(axis=1)
+    for nodes in (held == count for count in np.unique(held)):
+        kept = np.isin(rates, frequencies(view, harmonics, shares[nodes].min()))
+        terms = np.r_[kept, kept, True]
+        coefficients[np.ix_(terms, nodes)] = ridge(time[:, terms], values[:, nodes], penalty)
+    return coefficients
 
 
 def with_constant(inputs: Array) -> Array:

@@ -4,7 +4,7 @@ from scipy.signal import lfilter
 from sklearn.linear_model import Ridge
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
-from gtb_platform.clock import DAY, EPOCH, Clock
+from gtb_platform.clock import DAY, EPOCH, HOUR, Clock
 from gtb_platform.errors import ModelError
 from gtb_platform.graphs import Graph
 from gtb_platform.models.hybrid import Hybrid
@@ -45,6 +45,62 @@ def test_ridge_var_equals_scikit_learn_for_each_step(steps):
     labels = np.array([values[t : t + 2].ravel() for t in range(3, steps - 1)])
     expected = Ridge(10, fit_intercept=False).fit(rows[:-2], labels).predict(rows[-1:]).reshape(2, 4)
     np.testing.assert_allclose(model.predict(view(values, steps, 2)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("steps", "lags"), [(40, 12), (300, 3)])
+def test_ridge_var_learns_from_known_outcomes_alone(steps, lags):
+    values, model = 30 * lfilter([1], [1, -0.9], noise(steps), axis=0), build("ridge_var", lags=lags)
+    values[steps // 2 : 2 * steps // 3, :2], values[-5, 2] = np.nan, np.nan
+    last = view(values, steps)
+    model.fit(last)
+    rows, labels = model._inputs(last, np.arange(lags, steps + 1)), values[lags:]
+    for node, known in enumerate(np.isfinite(labels).T):
+        oracle = Ridge(10, fit_intercept=False).fit(rows[:-1][known], labels[known, node])
+        assert model.predict(last)[0, node] == pytest.approx(oracle.predict(rows[-1:])[0], abs=0.01)
+
+
+@pytest.mark.parametrize("order", [(1, 0, 0), None])
+def test_sarima_does_not_learn_from_what_it_fills_in(order):
+    scattered, long = lfilter([1], [1, 0.5], noise(1000, 2), axis=0).T
+    scattered[noise(1000, 1, 1)[:, 0] > 0.7] = np.nan
+    long[199], long[200:700], long[700] = 3, np.nan, -3
+    for series in (scattered, long):
+        process = Search(1, order, (0, 0, 0), None if order else 2).fit(series)
+        assert process.weights(50, 1)[0, -1] == pytest.approx(-0.5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("arima_time", {"order": (1, 0, 0)}), ("pooled_ar", {"own_seasons": True})]
+)
+def test_a_node_that_starts_late_gets_its_week_but_no_year(name, options):
+    days = np.arange(1000)[:, None]
+    values = 50 + 10 * (days % 7 == 2) + np.sin(2 * np.pi * days / 365.25) + noise(1000)
+    values[:800, 0] = np.nan
+    model = build(name, harmonics=6, **options)
+    model.fit(view(values, 900))
+    errors = model.forecasts(view(values, 1000), np.arange(900, 1000))[:, 0] - values[900:]
+    assert np.sqrt((errors**2).mean(axis=0)).max() < 2
+
+
+def in_paris(values, origin):
+    """Hours from 1 March 2023, for the next hour."""
+    start = np.datetime64("2023-03-01", "s")
+    panel = Panel(start, HOUR, ("0",), {"y": values.astype(np.float32)})
+    dataset = Dataset(panel, "y", "meter", Clock(HOUR, "Europe/Paris", False, 1, 1))
+    return View(dataset, (start - EPOCH) // HOUR + origin)
+
+
+def test_the_historical_average_follows_the_wall_clock():
+    hours = np.arange(50 * 24)[:, None]
+    on_the_wall = (hours + 1 + (hours > 25 * 24)) % 24
+    model, last = build("historical_average"), in_paris(on_the_wall, len(hours) - 1)
+    model.fit(last)
+    assert model.predict(last)[0, 0] == on_the_wall[-1, 0]
+
+
+def test_a_seasonal_order_without_a_season_is_refused():
+    with pytest.raises(ModelError, match="Set `season`"):
+        build("sarima", order=(1, 0, 0), seasonal_order=(1, 0, 0)).fit(in_paris(noise(100, 1), 100))
 
 
 @pytest.mark.parametrize("name", ["ar", "ridge_var", "pooled_ar", "historical_average", "sarima"])

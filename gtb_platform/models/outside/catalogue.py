@@ -1,14 +1,15 @@
 """These models by name, and their settings."""
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 
 from gtb_platform.models.options import LinearOptions
 from gtb_platform.models.spec import ModelSpec
+from gtb_platform.models.windowed.catalogue import Order
 from gtb_platform.study.base import Settings
 
 
 class ArimaOptions(LinearOptions):
-    order: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = (0, 1, 1)
+    order: Order = (0, 1, 1)
     """(p, d, q) of the regression's errors, from one origin to the next."""
 
 

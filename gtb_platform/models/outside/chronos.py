@@ -1,17 +1,19 @@
 """Amazon's pretrained forecasters (Ansari et al., 2024, "Chronos: Learning the language of time series")."""
 
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-import holidays
 import numpy as np
 import torch
 
 from gtb_platform.errors import ModelError
+from gtb_platform.features.calendar import day_types
 from gtb_platform.models.neural.trainer import device
 from gtb_platform.models.outside.catalogue import ChronosOptions
 from gtb_platform.models.protocol import Model
 from gtb_platform.panel import Array
+from gtb_platform.sources.services.web import UnreachableError, permit
 from gtb_platform.view import View
 
 _BATCH = 32
@@ -60,8 +62,8 @@ class ChronosWithCovariates(Chronos):
         for name in (name for name, ahead in cuts.variables.items() if ahead):
             columns[f"weather {name}"] = cuts.at_nodes(cuts.stations(name, offsets))
         if view.kind not in ("wind", "solar"):
-            days = view.clock.local(cuts.slots(offsets)).astype("datetime64[D]")
-            columns["day off"] = ~np.is_busday(days, holidays=_holidays(days, cuts.country))[..., None]
+            weekday, holiday = day_types(cuts, offsets)
+            columns["day off"] = ((weekday >= 5) | holiday)[..., None]
         shape = (len(offsets), len(view.nodes))
         columns = {name: np.broadcast_to(values[0], shape) for name, values in columns.items()}
         return [
@@ -74,9 +76,24 @@ class ChronosWithCovariates(Chronos):
         ]
 
 
-def _holidays(days: Array, country: str | None) -> list[Any]:
-    years = range(days.min().item().year, days.max().item().year + 1)
-    return list(holidays.country_holidays(country, years=years)) if country else []
+def _within_reach(checkpoint: str) -> str:
+    """Where downloads are forbidden, the folder of an earlier one."""
+    from huggingface_hub import constants, snapshot_download
+
+    try:
+        permit(constants.ENDPOINT)
+    except UnreachableError as refusal:
+        try:
+            return (
+                checkpoint
+                if Path(checkpoint).is_dir()
+                else snapshot_download(checkpoint, local_files_only=True)
+            )
+        except FileNotFoundError:
+            raise ModelError(
+                f"The checkpoint '{checkpoint}' has not been downloaded, and {refusal}"
+            ) from None
+    return checkpoint
 
 
 @lru_cache(maxsize=1)
@@ -87,7 +104,7 @@ def _pipeline(checkpoint: str) -> Any:
     except ImportError:
         raise ModelError("Chronos is an extra. Install it: pip install chronos-forecasting.") from None
     try:
-        pipeline = BaseChronosPipeline.from_pretrained(checkpoint, dtype=torch.float32)
+        pipeline = BaseChronosPipeline.from_pretrained(_within_reach(checkpoint), dtype=torch.float32)
     except (OSError, ValueError) as error:
         raise ModelError(
             f"The checkpoint '{checkpoint}' cannot be loaded: {str(error).splitlines()[0]} "

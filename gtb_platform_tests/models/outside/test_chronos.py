@@ -1,5 +1,6 @@
 import pickle
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -19,8 +20,13 @@ TINY = "amazon/chronos-bolt-tiny"
 
 @pytest.fixture(scope="module")
 def tiny():
-    try:
+    """From Hugging Face's cache, or else the one download that the tests make."""
+    with suppress(ModelError):
         return chronos._pipeline(TINY)
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv("GTB_OFFLINE")
+            return chronos._pipeline(TINY)
     except ModelError as error:
         pytest.skip(str(error))
 
@@ -82,6 +88,22 @@ def test_chronos_2_keeps_the_contract_and_reads_tomorrows_weather(untrained):
 def test_a_folder_without_a_checkpoint_is_named(tmp_path):
     pytest.importorskip("chronos")
     assert f"'{tmp_path}' cannot be loaded" in faults("chronos_bolt", str(tmp_path))[0].detail
+
+
+def test_nothing_is_downloaded_where_that_is_forbidden(monkeypatch):
+    pipeline = pytest.importorskip("chronos").BaseChronosPipeline
+    monkeypatch.setattr(pipeline, "from_pretrained", lambda *_, **__: pytest.fail("The hub would be called."))
+    with pytest.raises(ModelError, match=r"not been downloaded.*GTB_OFFLINE"):
+        chronos._pipeline("amazon/absent")
+
+
+def test_the_covariates_mark_weekends_and_public_holidays():
+    view = View(small_dataset(nodes=1, days=110), FIRST_DAY + 98)
+    model = chronos.ChronosWithCovariates(ChronosOptions(checkpoint=TINY), Context("chronos_2"))
+    (given,) = model._inputs(view, view.history(32)[0], [0])
+    # Thursday to Sunday, then Easter Monday.
+    assert given["past_covariates"]["day off"].tolist() == [0] * 16 + [1] * 16
+    assert given["future_covariates"]["day off"].tolist() == [1] * 8
 
 
 def test_without_the_extra_the_message_says_how_to_get_it(monkeypatch, tmp_path):

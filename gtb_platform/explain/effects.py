@@ -6,6 +6,7 @@ its features' effects, in which those that cancel count for nothing.
 """
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,12 @@ from gtb_platform.explain.changes import Changed, poised, total
 from gtb_platform.explain.features import Feature, features
 from gtb_platform.models.protocol import Model
 from gtb_platform.panel import Array
-from gtb_platform.view import Dataset
+from gtb_platform.view import Dataset, View
 
 _MOST_ORIGINS = 32
 _MOST_PER_COLUMN = 6
+_SAME_SLOPE = 0.05
+"""Slopes this close at both ends of a column, in every slot, are those of a straight line."""
 
 
 def accumulate(grid: Array, values: Array, steps: Array, changes: Array) -> Array:
@@ -48,6 +51,18 @@ def local_effects(model: Model, dataset: Dataset, origins: Array, seconds: float
     rows = np.unique(np.concatenate([[0], *picks]))
     ready |= poised(model, dataset, origins[rows[1:]].tolist())
     forecasts = {row: total(ready[origins[row]], Changed(dataset, origins[row])) for row in rows.tolist()}
+
+    def tried(feature: Feature, picked: Array) -> list[Array]:
+        """[3, slot] at each of these rows: the feature's values, their steps, and the forecast's change."""
+        return [
+            np.stack(
+                np.broadcast_arrays(
+                    feature.values[index], step, total(ready[view.origin], view) - forecasts[index]
+                )
+            )
+            for index, step, view in feature.moved(dataset, origins, picked)
+        ]
+
     curves: list[pl.DataFrame] = []
     by_group: dict[str, Array] = {}
     described = []
@@ -60,12 +75,7 @@ def local_effects(model: Model, dataset: Dataset, origins: Array, seconds: float
         }
         # The first feature is always measured, so that there is something to show.
         if not curves or time.process_time() < deadline + seconds / 2:
-            trials = [
-                np.broadcast_arrays(
-                    feature.values[index], step, total(ready[view.origin], view) - forecasts[index]
-                )
-                for index, step, view in feature.moved(dataset, origins, picked)
-            ]
+            trials = _trials(feature, picked, tried)
             curve = accumulate(feature.grid, *np.concatenate(trials, axis=1))
             effects = np.interp(feature.values, feature.grid, curve)
             centre = np.nanmean(effects)
@@ -74,7 +84,7 @@ def local_effects(model: Model, dataset: Dataset, origins: Array, seconds: float
             curves.append(
                 pl.DataFrame({"feature": feature.name, "value": feature.grid, "effect": curve - centre})
             )
-            row |= {"importance": float(effects.std()), "origins": len(picked)}
+            row |= {"importance": float(effects.std()), "origins": len(trials)}
         described.append(row)
     if not curves:
         return {}
@@ -84,11 +94,37 @@ def local_effects(model: Model, dataset: Dataset, origins: Array, seconds: float
         "curves": pl.concat(curves),
         "features": pl.DataFrame(described, schema_overrides={"importance": pl.Float64}),
         "fidelity": pl.DataFrame({"explained": [1 - missed.var() / made.var() if made.var() else None]}),
-        **summarise(by_group, origins, "groups", "group_effects"),
+        **_summarise(by_group, origins, "groups", "group_effects"),
     }
 
 
-def summarise(terms: dict[str, Array], origins: Array, sizes: str, courses: str) -> dict[str, pl.DataFrame]:
+def own_terms(model: Model, dataset: Dataset, origins: Array) -> dict[str, pl.DataFrame]:
+    """Frames `terms` and `term_effects` of a model that is a sum of `contributions`; none for any other."""
+    if not hasattr(model, "contributions"):
+        return {}
+    parts = (model.contributions(View(dataset, origin)) for origin in origins)
+    sums = [{group: np.nansum(term, axis=1) for group, term in part.items()} for part in parts]
+    terms = {group: np.stack([part[group] for part in sums]) for group in sums[0]}
+    return _summarise(terms, origins, "terms", "term_effects")
+
+
+def _trials(feature: Feature, picked: Array, tried: Callable[[Feature, Array], list[Array]]) -> list[Array]:
+    """A column is first moved at its two ends. Most enter a model as a straight line, and need no more.
+
+    No change at either end settles only a flag: a tree may have its thresholds anywhere between.
+    """
+    if feature.shift or len(picked) < 3:
+        return tried(feature, picked)
+    ends = picked[np.argsort(feature.means[picked], kind="stable")[[0, -1]]]
+    trials = tried(feature, ends)
+    first, second = (changes / steps for _, steps, changes in trials)
+    same = np.linalg.norm(first - second) <= _SAME_SLOPE * np.linalg.norm(first)
+    if same and (first.any() or len(feature.levels) == 2):
+        return trials
+    return trials + tried(feature, np.setdiff1d(picked, ends))
+
+
+def _summarise(terms: dict[str, Array], origins: Array, sizes: str, courses: str) -> dict[str, pl.DataFrame]:
     """Of terms [origin, slot] that add up: each one's spread and share of the spreads, and its mean by origin."""
     spread = pl.DataFrame(
         {"group": list(terms), "importance": [float(term.std()) for term in terms.values()]}

@@ -3,20 +3,27 @@
 import base64
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import jinja2
 import numpy as np
 import polars as pl
 
 from gtb_platform.panel import Array
 
+if TYPE_CHECKING:
+    import jinja2
+
 ASSETS = Path(__file__).parent / "assets"
+_WEATHER = {
+    "observed": "observed (the real weather ahead: an optimistic bound)",
+    "forecast": "forecast (as issued before each origin)",
+    "none": "none ahead of the origin",
+}
 
 
 @dataclass(frozen=True)
@@ -105,6 +112,10 @@ class Page:
         )
 
 
+def weather_fact(modes: Iterable[str]) -> tuple[str, str]:
+    return "Weather", " and ".join(_WEATHER[mode] for mode in modes)
+
+
 def number(value: Any) -> str:
     """A value as a table or a sentence shows it: about four digits, and never an exponent for a large one."""
     if isinstance(value, bool):
@@ -152,7 +163,9 @@ def _plotly() -> str:
 
 
 @cache
-def _template() -> jinja2.Template:
+def _template() -> "jinja2.Template":
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ASSETS),
         autoescape=True,

@@ -5,7 +5,7 @@ weights and one graph are seen through the seasons, always out of sample.
 """
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -16,12 +16,9 @@ import polars as pl
 
 from gtb_platform.clock import to_local
 from gtb_platform.errors import GtbError, suggest
-from gtb_platform.explain import drivers as driving
-from gtb_platform.explain import stability
-from gtb_platform.explain.effects import local_effects, summarise
-from gtb_platform.features.recipe import designs
-from gtb_platform.models.protocol import Model
-from gtb_platform.panel import Array, utc_series
+from gtb_platform.explain.effects import local_effects, own_terms
+from gtb_platform.explain.rankings import ATTENTIVE, edge_rankings
+from gtb_platform.panel import Array
 from gtb_platform.stages.board import Board
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.fitting import Task, model_key, trained
@@ -29,10 +26,7 @@ from gtb_platform.stages.plan import CONTROLS, Fit
 from gtb_platform.stages.scoring import table
 from gtb_platform.stages.workers import run_all
 from gtb_platform.store import code_version, digest
-from gtb_platform.view import View
 
-ATTENTIVE = ("GATConv", "GATv2Conv", "TransformerConv", "RGATConv")
-"""The operators that hand out their attention."""
 _ADDITIVE = "additive_graph"
 _KIND = "explanations"
 _FEWEST_ORIGINS = 5
@@ -71,13 +65,15 @@ class Explanations:
 
 def explain(board: Board) -> Explanations:
     """Make the explanations that the store lacks."""
-    experiment, store = board.experiment, board.experiment.store
+    experiment, store, wanted = board.experiment, board.experiment.store, _jobs(board)
     pending = [
         job
-        for job in _jobs(board)
+        for job in wanted
         if not store.has(_KIND, _key(experiment, job))
         and store.has("models", model_key(experiment, job.task))
     ]
+    if not pending:
+        return _stored(board, wanted)
     limit = 120 + 10 * experiment.study.report.explain_seconds
     # A model's jobs go to one worker, which then imports its library and computes its features once.
     bundles = [tuple(jobs) for _, jobs in groupby(sorted(pending, key=_model), _model)]
@@ -90,13 +86,17 @@ def explain(board: Board) -> Explanations:
         if failure:
             for job in jobs:
                 store.note_failure(_key(experiment, job), failure)
-    return explanations(board)
+    return _stored(board, wanted)
 
 
 def explanations(board: Board) -> Explanations:
     """Those that are stored."""
+    return _stored(board, _jobs(board))
+
+
+def _stored(board: Board, jobs: list[Job]) -> Explanations:
     experiment, found = board.experiment, Explanations({}, [])
-    for job in _jobs(board):
+    for job in jobs:
         key, fit = _key(experiment, job), job.task.fit
         if experiment.store.has(_KIND, key):
             found.folders.setdefault(fit.target, {}).setdefault(fit.name, []).append(
@@ -114,21 +114,6 @@ def explanations(board: Board) -> Explanations:
         if name not in names
     )
     return found
-
-
-def drivers(experiment: Experiment, fit: Fit, models: list[Model], origin: int) -> pl.DataFrame:
-    """`target, model, driver, time, change` for the total's first block at `origin`. The models are unchanged."""
-    clock = experiment.data.clock
-    found = driving.drivers(models[0], experiment.data.dataset(fit.target, fit.level), origin)
-    _, slots, times = clock.steps(np.array([origin]), experiment.data.series.start)
-    first = slots < clock.width
-    return pl.concat(
-        pl.DataFrame(
-            {"target": fit.target, "model": fit.name, "driver": name}
-            | {"time": utc_series(times[first]), "change": change[slots[first]]}
-        )
-        for name, change in found.items()
-    )
 
 
 def _jobs(board: Board) -> list[Job]:
@@ -155,19 +140,14 @@ def _jobs(board: Board) -> list[Job]:
 
 
 def _ranked(board: Board) -> list[Fit]:
-    """By target, the best first."""
-    errors = {
-        (target, model): rmse
-        for target, model, rmse in table(board, "leaderboard")
-        .select("target", "model", "rmse")
-        .drop_nulls()
-        .rows()
-    }
+    """By target, in the leaderboard's order: one that forecast only some easy days is not the best."""
+    rows = table(board, "leaderboard").select("target", "model").rows()
+    places = {row: place for place, row in enumerate(rows)}
     fits = [fit for fit in board.fits if fit.variant not in CONTROLS and fit.recipe.spec.family != "supplied"]
 
-    def rank(fit: Fit) -> tuple[int, float]:
-        plain = errors.get((fit.target, fit.name), np.inf)
-        return board.targets.index(fit.target), errors.get((fit.target, f"{fit.name}@direct"), plain)
+    def rank(fit: Fit) -> tuple[int, int]:
+        plain = places[fit.target, fit.name]
+        return board.targets.index(fit.target), places.get((fit.target, f"{fit.name}@direct"), plain)
 
     return sorted(fits, key=rank)
 
@@ -216,74 +196,21 @@ def _model(job: Job) -> str:
 def _explain_all(experiment: Experiment, jobs: tuple[Job, ...]) -> None:
     for job in jobs:
         try:
-            _explain(experiment, job)
+            experiment.store.once(_KIND, _key(experiment, job), partial(_write, experiment, job))
         except Exception as error:
             experiment.store.note_failure(_key(experiment, job), error)
 
 
-def _explain(experiment: Experiment, job: Job) -> None:
-    def build(folder: Path) -> None:
-        fit, clock = job.task.fit, experiment.data.clock
-        model, origins = trained(experiment, job.task)[0], _origins(experiment, fit)
-        starts = to_local(clock.edge(origins * clock.stride), clock.timezone).astype("datetime64[ms]")
-        made = (
-            _effects(experiment, job, model, origins)
-            if job.part == "effects"
-            else _edges(experiment, job, model, origins, starts)
-        )
-        dates = pl.DataFrame({"origin": origins, "time": starts})
-        for name, frame in made.items():
-            dated = (
-                frame.join(dates, on="origin", maintain_order="left") if "origin" in frame.columns else frame
-            )
-            dated.write_parquet(folder / f"{name}.parquet")
-
-    experiment.store.once(_KIND, _key(experiment, job), build)
-
-
-def _effects(experiment: Experiment, job: Job, model: Model, origins: Array) -> Frames:
-    dataset, frames = experiment.data.dataset(job.task.fit.target, job.task.fit.level), {}
-    if hasattr(model, "contributions"):
-        parts = (model.contributions(View(dataset, origin)) for origin in origins)
-        sums = [{group: np.nansum(term, axis=1) for group, term in part.items()} for part in parts]
-        terms = {group: np.stack([part[group] for part in sums]) for group in sums[0]}
-        frames = summarise(terms, origins, "terms", "term_effects")
-    return frames | local_effects(model, dataset, origins, job.seconds)
-
-
-def _edges(experiment: Experiment, job: Job, model: Model, origins: Array, starts: Array) -> Frames:
-    from gtb_platform.explain.edges import attention, occlusion
-    from gtb_platform.models.neural.network import Network
-
-    graph = model.context.graph
-    if not isinstance(model, Network) or graph is None or not graph.edges.size:
-        return {}
-    view = View(experiment.data.dataset(job.task.fit.target), origins[-1])
-    inputs = list(designs(view, origins))
-    methods = {"attention": attention(model, view, inputs)} if model.context.name in ATTENTIVE else {}
-    methods["occlusion"] = occlusion(model, view, inputs, job.seconds)
-    ends, scores, verdicts = graph.to_frame(view.nodes).drop("weight"), [], []
-    for method, values in methods.items():
-        measured, seen = np.isfinite(values).any(axis=0), np.isfinite(values).any(axis=1)
-        values, periods = values[seen][:, measured], stability.periods(starts.astype("datetime64[D]"))
-        means = {"whole period": values.mean(axis=0)}
-        for label, rows in periods.items():
-            if (inside := np.isin(np.flatnonzero(seen), rows)).any():
-                means[label] = values[inside].mean(axis=0)
-        found = stability.stability(np.stack(list(means.values()))[1:], method == "attention")
-        verdicts.append(
-            {
-                "method": method,
-                "edges": len(measured),
-                "measured": int(measured.sum()),
-                "origins": len(values),
-            }
-            | asdict(found)
-        )
-        scores += [
-            ends.filter(measured)
-            .with_columns(method=pl.lit(method), period=pl.lit(label), weight=mean)
-            .top_k(found.top, by="weight")
-            for label, mean in means.items()
-        ]
-    return {"edges": pl.concat(scores), "stability": pl.DataFrame(verdicts).fill_nan(None)}
+def _write(experiment: Experiment, job: Job, folder: Path) -> None:
+    fit, clock = job.task.fit, experiment.data.clock
+    model, origins = trained(experiment, job.task)[0], _origins(experiment, fit)
+    dataset = experiment.data.dataset(fit.target, fit.level)
+    starts = to_local(clock.edge(origins * clock.stride), clock.timezone).astype("datetime64[ms]")
+    if job.part == "effects":
+        made = own_terms(model, dataset, origins) | local_effects(model, dataset, origins, job.seconds)
+    else:
+        made = edge_rankings(model, dataset, origins, starts.astype("datetime64[D]"), job.seconds)
+    dates = pl.DataFrame({"origin": origins, "time": starts})
+    for name, frame in made.items():
+        dated = frame.join(dates, on="origin", maintain_order="left") if "origin" in frame.columns else frame
+        dated.write_parquet(folder / f"{name}.parquet")

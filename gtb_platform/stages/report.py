@@ -1,17 +1,17 @@
 """A study's report: built once for each state of its results, and kept beside those of other settings."""
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from gtb_platform.errors import DataError
-from gtb_platform.reports import audit, daily, errors, explanations, published, quality, ranking
+from gtb_platform.reports import audit, errors, explanations, published, quality, ranking
 from gtb_platform.reports.maps import Atlas
-from gtb_platform.reports.page import ASSETS, Block, Choice, Page, Section, Table, Text
+from gtb_platform.reports.page import ASSETS, Block, Choice, Page, Section, Table, Text, weather_fact
 from gtb_platform.reports.results import Results
 from gtb_platform.stages import explanation, report_inputs
 from gtb_platform.stages.audit import benchmark_scores, diagnosis
@@ -23,11 +23,7 @@ from gtb_platform.study.study import Study
 
 MOST_BYTES = 9_500_000
 """The zoomable series get what the rest of the page leaves of this."""
-_WEATHER = {
-    "observed": "observed (the real weather ahead: an optimistic bound)",
-    "forecast": "forecast (as issued before each origin)",
-    "none": "none ahead of the origin",
-}
+_CODE = ("reports", "audit", "sources/benchmarks", "stages/report", "stages/report_inputs", "stages/audit")
 
 
 def report(board: Board) -> Path:
@@ -49,46 +45,6 @@ def kept_report(board: Board) -> Path:
         with replacing(kept) as draft:
             draft.write_text(_page(board, explained).html(), encoding="utf-8")
     return kept
-
-
-def daily_page(
-    study: Study,
-    title: str,
-    forecast: pl.DataFrame,
-    history: pl.DataFrame | None = None,
-    scores: pl.DataFrame | None = None,
-    drivers: pl.DataFrame | None = None,
-    notes: Sequence[str] = (),
-) -> str:
-    """One issued forecast as HTML. Every frame has a `target` column, and times are in UTC.
-
-    `forecast` has `node, time, forecast, q05, q10, q90, q95`, and may have `origin` and `weather_mode`. `history`
-    has `node, time, actual`. `scores` has `day, model, mae, rmse, mape, bias, coverage_90`, and `drivers` is as
-    `explanation.drivers` gives it. `notes` are warnings, shown first.
-    """
-    unit, zone = report_inputs.unit(study), study.data.timezone
-
-    def local(frame: pl.DataFrame, target: str) -> pl.DataFrame:
-        own = frame.filter(pl.col("target") == target).sort("time", maintain_order=True).fill_nan(None)
-        return own.with_columns(pl.col("time").dt.convert_time_zone(zone).dt.replace_time_zone(None))
-
-    if history is None or history.is_empty():
-        history = forecast.select("target", "node", "time", actual="forecast").clear()
-    sections = [Section("Notes", [Text(note, "warning") for note in notes])]
-    for target in forecast["target"].unique(maintain_order=True):
-        parts = {"Forecast": daily.outlook(local(forecast, target), local(history, target), unit)}
-        if drivers is not None and len(drivers):
-            parts["What drives the change"] = daily.drivers(local(drivers, target), unit)
-        parts["Recent accuracy"] = daily.accuracy(scores, target, unit)
-        sections += [Section(name, blocks, target) for name, blocks in parts.items()]
-    facts = [("Times", zone)]
-    if "origin" in forecast.columns:
-        facts.append(("Origin", f"{forecast['origin'].dt.convert_time_zone(zone)[0]:%Y-%m-%d %H:%M}"))
-    if "weather_mode" in forecast.columns:
-        facts.append(
-            ("Weather", " and ".join(_WEATHER[mode] for mode in forecast["weather_mode"].unique().sort()))
-        )
-    return Page(title, study.description, facts, sections, study.synthetic).html()
 
 
 def summaries(experiment: Experiment) -> quality.Summaries:
@@ -113,7 +69,7 @@ def _key(board: Board, explained: explanation.Explanations) -> str:
         experiment.study.model_dump_json(),
         summaries(experiment),
         [path.is_file() and file_digest(path) for path in files],
-        code_version("reports", "audit", "sources/benchmarks", libraries=("plotly",)),
+        code_version(*_CODE, libraries=("plotly",)),
     )
 
 
@@ -155,29 +111,15 @@ def _page(board: Board, explained: explanation.Explanations) -> Page:
 
 def _facts(board: Board, results: Results) -> list[tuple[str, str]]:
     study, clock = board.experiment.study, board.experiment.data.clock
-    modes = results.leaders["weather_mode"][0].split("+")
-    minutes = clock.step.astype("timedelta64[m]").astype(int)
-
-    def span(steps: int) -> str:
-        size, unit = next(
-            pair for pair in ((1440, "d"), (60, "h"), (1, "min")) if steps * minutes % pair[0] == 0
-        )
-        return f"{steps * minutes // size} {unit}"
-
-    step = span(1)
+    span = partial(report_inputs.span, clock)
     return [
         ("Test period", f"{study.test[0]} to {study.test[1]}, {results.origins:,} origins"),
-        ("Weather", " and ".join(_WEATHER[mode] for mode in modes)),
+        weather_fact(results.leaders["weather_mode"][0].split("+")),
         (
             "Origin",
             f"{origin_of(study)}, {clock.timezone}" if clock.day_ahead else f"every {span(clock.stride)}",
         ),
-        (
-            "Horizon",
-            f"{clock.leads} d in steps of {step}"
-            if clock.day_ahead
-            else f"{span(clock.width)} in steps of {step}",
-        ),
+        ("Horizon", f"{span(clock.leads * clock.width)} in steps of {span(1)}"),
         ("Nodes", f"{len(results.nodes):,}"),
     ]
 
@@ -187,6 +129,11 @@ def _sections(board: Board, results: Results, explained: dict[str, explanation.F
     atlas = Atlas.of(
         results.nodes, board.experiment.data.series.coordinates, next(iter(graphs.values()), None)
     )
+    # On a derived target the plain name is that of the components' sum, which is not the model explained.
+    listed = set(results.leaders["model"])
+    explained = {
+        name + "@direct" * (f"{name}@direct" in listed): frames for name, frames in explained.items()
+    }
     headline = ranking.headline(results)
     if board.left_out:
         headline.append(Text(f"{len(board.left_out):,} fits are left out: see the notes.", "warning"))

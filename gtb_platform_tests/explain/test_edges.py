@@ -4,6 +4,7 @@ import torch
 
 from gtb_platform.clock import DAY, Clock
 from gtb_platform.explain import edges
+from gtb_platform.explain.rankings import ATTENTIVE
 from gtb_platform.explain.stability import periods, stability
 from gtb_platform.features.recipe import designs
 from gtb_platform.graphs import Graph
@@ -12,7 +13,6 @@ from gtb_platform.models.options import NetworkOptions
 from gtb_platform.models.protocol import Context
 from gtb_platform.models.registry import lookup
 from gtb_platform.panel import Panel
-from gtb_platform.stages.explanation import ATTENTIVE
 from gtb_platform.view import Dataset, View
 
 FIRST, STEPS, LEADER, FOLLOWER = 19_000, 700, 4, 1

@@ -68,6 +68,14 @@ class Formula(Model):
         return (heating(temperature) + drying(humidity) + 1000 * np.maximum(apart - 2.4, 0)) * SIZES
 
 
+class Stepped(Model):
+    """Like a tree with one threshold, in the middle of the test period."""
+
+    def predict(self, view):
+        (block,) = (block for block in current(view).blocks if block.names == ("day of year",))
+        return np.full((SLOTS, 2), block.values.item() > 0.78, float)
+
+
 def built(name, **options):
     spec = lookup(name)
     return spec.load()(spec.options(**{**spec.defaults, **options}), Context(name))
@@ -116,6 +124,17 @@ def test_a_fitted_model_shows_the_curves_of_the_process(dataset):
     calendar = frames["group_effects"].filter(pl.col("group") == "calendar")
     by_weekday = calendar.group_by(day=(pl.col("origin") + 3) % 7).agg(pl.mean("effect")).sort("effect")
     assert by_weekday["day"][0] == 6
+
+
+def test_a_straight_column_is_settled_at_its_ends_and_a_stepped_one_is_not(dataset, monkeypatch):
+    quick = local_effects(fitted(built("ridge"), dataset), dataset, TESTED, 60)["features"]
+    stepped = local_effects(Stepped(NoOptions(), Context("stepped")), dataset, TESTED, 60)["features"]
+    assert stepped.filter(feature="day of year")["origins"].item() == 6
+    monkeypatch.setattr("gtb_platform.explain.effects._SAME_SLOPE", np.nan)
+    thorough = local_effects(fitted(built("ridge"), dataset), dataset, TESTED, 60)["features"]
+    assert quick.filter(feature="Sunday")["origins"].item() == 2
+    assert thorough.filter(feature="Sunday")["origins"].item() == 6
+    np.testing.assert_allclose(quick["importance"], thorough["importance"], rtol=0.02, atol=1e-3)
 
 
 def test_persistence_rests_on_the_last_day_alone(dataset):

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from gtb_platform.audit.figures import figures
 from gtb_platform.reports.page import Block, Chart, Choice, Table, Text
 from gtb_platform.reports.results import FINAL
 
@@ -20,16 +21,10 @@ _BENCHMARK = {
 
 
 def diagnosis(found: Mapping[str, Any]) -> list[Block]:
-    from gtb_platform.audit.figures import figures
-
-    blocks: list[Block] = [Text(paragraph, "plain") for paragraph in found["verdict"]]
-    for title, figure in figures(found).items():
-        drawn = figure.to_dict()
-        layout = {
-            key: drawn["layout"][key] for key in drawn["layout"].keys() - {"template", "height", "legend"}
-        }
-        blocks.append(Chart(title, drawn["data"], dict(sorted(layout.items())), 320))
-    return blocks
+    return [
+        *(Text(paragraph, "plain") for paragraph in found["verdict"]),
+        *(Chart(title, *figure, 320) for title, figure in figures(found).items()),
+    ]
 
 
 def benchmark(scores: pl.DataFrame) -> list[Block]:

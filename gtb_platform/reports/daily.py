@@ -19,10 +19,12 @@ _BANDS = {"90% band": ("q05", "q95"), "80% band": ("q10", "q90")}
 
 
 def outlook(forecast: pl.DataFrame, history: pl.DataFrame, unit: str) -> list[Block]:
-    """`forecast` has `node, time, forecast` and the quantiles, `history` has `node, time, actual`; local times."""
+    """`forecast` has `node, time, forecast` and the quantiles, `history` has `node, time, actual`; local, in order."""
     total = forecast.filter(pl.col("node") == TOTAL).drop_nulls("forecast")
     blocks: list[Block] = []
-    if len(total):
+    if len(total) == 1:
+        blocks.append(Cards([_extreme("Total", total.row(0, named=True), unit)]))
+    elif len(total):
         cards = [
             _extreme(label, total.row(index or 0, named=True), unit)
             for label, index in (
@@ -40,7 +42,7 @@ def outlook(forecast: pl.DataFrame, history: pl.DataFrame, unit: str) -> list[Bl
     options = {}
     for node in order[:_MOST_NODES]:
         ahead = forecast.filter(pl.col("node") == node)
-        past = history.filter(pl.col("node") == node).select("time", "actual").sort("time")
+        past = history.filter(pl.col("node") == node).select("time", "actual")
         before = past.filter(pl.col("time") < ahead["time"].min()).tail(_PAST_BLOCKS * len(ahead))
         rows = pl.concat([before, ahead.drop("actual", strict=False)], how="diagonal_relaxed")
         lines = {"forecast": rows["forecast"].to_numpy()} | (
@@ -74,8 +76,8 @@ def drivers(changes: pl.DataFrame, unit: str) -> list[Block]:
             charts.bars("Mean change by driver", means["driver"].to_list(), means["change"].to_numpy(), unit),
             Chart("Step by step", traces, layout),
             Text(
-                "Weather is set against a repeat of the last known day, and the calendar against an average day of "
-                "the last week. Recent history is the rest, and holds part of the weekly pattern. The drivers add up "
+                "Weather is set against a repeat of the last known day or step, and the calendar against the mean of "
+                "the last seven. Recent history is the rest, and holds part of the weekly pattern. The drivers add up "
                 "to this model's change; final blends several models."
             ),
         ]
@@ -112,7 +114,7 @@ def accuracy(scores: pl.DataFrame | None, target: str, unit: str) -> list[Block]
         "rmse": "RMSE",
         "mape": "MAPE %",
         "bias": "Bias",
-        "coverage_90": "In 90% band",
+        "coverage_90": "In the 90% band %",
     }
     layout = {
         "xaxis": {"type": "category", "categoryorder": "category ascending", "nticks": 5},

@@ -47,7 +47,7 @@ def forecasts(results: Results, room: int) -> list[Block]:
         note += f" {drawn} of the {len(results.nodes):,} nodes are drawn, those with the largest errors."
     if len(results.times) > MOST_STEPS:
         note += f" Only the last {MOST_STEPS:,} steps are drawn."
-    return [Choice("Node", options), Text(note)]
+    return [Choice("Node", options), Text(note), *_overlap(results, "The charts show")]
 
 
 def breakdown(results: Results) -> list[Block]:
@@ -70,8 +70,9 @@ def breakdown(results: Results) -> list[Block]:
     nodes = node_scores(results).sort("rmse", descending=True, nulls_last=True)
     title = "By node" if len(nodes) <= _MOST_ROWS else f"The {_MOST_ROWS} worst of {len(nodes):,} nodes"
     scores = {"rmse": "RMSE", "mae": "MAE", "bias": "Bias"}
-    by_node = {"node": "Node", **scores, "nmae": "NMAE %", "coverage_90": "In 90% band"}
+    by_node = {"node": "Node", **scores, "nmae": "NMAE %", "coverage_90": "In the 90% band %"}
     return [
+        *_overlap(results, "The charts and the worst days are for"),
         *blocks,
         Choice(
             "",
@@ -139,6 +140,7 @@ def peaks(results: Results) -> list[Block]:
     counts = np.bincount(np.clip(np.fix(minutes / 30), -4, 4).astype(int) + 4, minlength=9)
     labels = ["≤ -2", "-1.5", "-1", "-0.5", "0", "+0.5", "+1", "+1.5", "≥ +2"]
     return [
+        *_overlap(results, "These figures are for"),
         charts.histogram("Size of the total's daily peak: final less actual", size, results.unit, "days"),
         charts.columns("Time of the peak: hours that final is late", labels, {"days": counts}, "days"),
         Table(rows.sort("mae", "model"), headings, marked=FINAL),
@@ -182,7 +184,7 @@ def coverage(results: Results) -> list[Block]:
         "coverage_80": "In the 80% band %",
         "pinball": "Pinball loss",
     }
-    return [*blocks, Table(both, headings)]
+    return [*_overlap(results, "The charts are for"), *blocks, Table(both, headings)]
 
 
 def weights(results: Results) -> list[Block]:
@@ -216,6 +218,12 @@ def weights(results: Results) -> list[Block]:
         Chart("Each model's weight in the total", traces, layout, 300, wide=True),
         Text("Weights rest only on errors known at each origin. The test period starts at the dotted line."),
     ]
+
+
+def _overlap(results: Results, subject: str) -> list[Block]:
+    """Errors of the first steps are smaller than the leaderboard's, and must not pass for them."""
+    text = f"{subject} the first {results.block} of each forecast. Other scores are over its whole horizon."
+    return [Text(text)] if results.block else []
 
 
 def _total(results: Results) -> pl.DataFrame:

@@ -55,16 +55,23 @@ COMPONENTS = {"component": "Component", "rmse": "RMSE", "share": "Share of the s
 
 
 def best(leaders: pl.DataFrame, *roles: str) -> dict[str, Any] | None:
-    """The leading row of these roles, among those scored on nearly all the points."""
-    rows = leaders.filter(pl.col("role").is_in(roles), pl.col("points") >= 0.95 * pl.max("points"))
+    """The leading row of these roles. A model has to be scored on nearly all the points."""
+    rows = leaders.filter(pl.col("role").is_in(roles), ~pl.col("partial") | (pl.col("role") == FINAL))
     return next(rows.drop_nulls("rmse").iter_rows(named=True), None)
 
 
 def verdict(leaders: pl.DataFrame, origins: int) -> str:
     """Whether `final` beats the best single model, and whether that model stands apart from the others."""
     final, rival = best(leaders, FINAL), best(leaders, "model", "naive")
-    if final is None or rival is None:
-        return "Too few outcomes are known to compare the forecasts."
+    if final is None:
+        return "No forecast of final has a known outcome, so it is not compared."
+    if final["partial"]:
+        return (
+            f"final covers only {final['points']:,} of the {max(leaders['points']):,} points, so its score cannot "
+            "be set against the others'. The notes say what is missing."
+        )
+    if rival is None:
+        return "No single fitted or naive model covers the period, so final is not compared with one."
     if origins < MIN_ORIGINS:
         return f"No claim of significance: a test needs {MIN_ORIGINS} origins, and this period has {origins}."
     name, p, gain = (
@@ -88,14 +95,12 @@ def verdict(leaders: pl.DataFrame, origins: int) -> str:
         )
     if "p_confidence_set" not in leaders.columns or leaders["p_confidence_set"].is_null().all():
         return first
-    singles = leaders.filter(pl.col("role").is_in(["model", "naive"]))
+    singles = leaders.filter(pl.col("role").is_in(["model", "naive"]), ~pl.col("partial"))
     kept = singles.filter("in_confidence_set")["model"]
     if len(singles) < 2:
         return first
     if kept.is_empty():
-        return (
-            f"{first} The 90% confidence set holds only blends, and none of the {len(singles)} single models."
-        )
+        return f"{first} None of the {len(singles)} single models is in the 90% confidence set."
     if len(kept) == 1:
         return f"{first} Of the {len(singles)} single models, only {kept[0]} is in the 90% confidence set."
     return f"{first} No single model wins: {len(kept)} of the {len(singles)} are in the 90% confidence set."
@@ -105,12 +110,10 @@ def headline(results: Results) -> list[Block]:
     leaders, unit = results.leaders, results.unit
     final = best(leaders, FINAL)
     if final is None:
-        return [
-            Text(
-                f"No outcome of {results.target} is known in the test period, so nothing is scored.",
-                "warning",
-            )
-        ]
+        if leaders["rmse"].is_not_null().any():
+            return [Text(f"final has no forecast of the total {results.target} to score.", "warning")]
+        text = f"No forecast of the total {results.target} has a known outcome, so nothing is scored."
+        return [Text(text, "warning")]
     error = final.get("rmse_error")
     relative = "mape" if final["mape"] is not None else "nmae"
     cards = [
@@ -119,8 +122,9 @@ def headline(results: Results) -> list[Block]:
             f"{number(final['rmse'])} {unit}",
             "" if error is None else f"± {number(error)} standard error",
         ),
-        (relative.upper(), f"{number(final[relative])}%", f"MAE {number(final['mae'])} {unit}"),
     ]
+    if final[relative] is not None:
+        cards.append((relative.upper(), f"{number(final[relative])}%", f"MAE {number(final['mae'])} {unit}"))
     for role, label in {"model": "Best fitted model", "naive": "Best naive forecast"}.items():
         if row := best(leaders, role):
             cards.append((f"{label}, RMSE", f"{number(row['rmse'])} {unit}", row["model"]))
@@ -151,9 +155,9 @@ def overview(everything: Sequence[Results]) -> list[Block]:
 
 def leaderboard(results: Results) -> list[Block]:
     leaders = results.leaders
-    blocks: list[Block] = []
-    if leaders["rmse"].is_not_null().any():
-        blocks.append(_intervals(leaders.drop_nulls("rmse"), results.unit))
+    # A score on a few easy days would be drawn as the best.
+    whole = leaders.filter(~pl.col("partial")).drop_nulls("rmse")
+    blocks: list[Block] = [_intervals(whole, results.unit)] if len(whole) else []
     blocks += [
         Table(_tidy(leaders), _COLUMNS, marked=FINAL),
         Text(

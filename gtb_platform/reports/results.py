@@ -40,6 +40,8 @@ class Results:
     """[origin] on the wall clock, the warm-up included."""
     weights: Mapping[str, Array]
     """Each expert's weight on the total, [origin]."""
+    block: str | None = None
+    """Where horizons overlap, how much of each is in `times`, such as `1 d`."""
 
     @property
     def leaders(self) -> pl.DataFrame:

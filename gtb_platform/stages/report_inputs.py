@@ -3,9 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from gtb_platform.clock import to_local
+from gtb_platform.clock import Clock, to_local
 from gtb_platform.errors import DataError
 from gtb_platform.panel import TOTAL, Array
 from gtb_platform.reports.maps import encloses, read_outline
@@ -14,6 +15,7 @@ from gtb_platform.stages import aggregation
 from gtb_platform.stages.board import Board
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.final import FINAL, all_rows, final_quantiles
+from gtb_platform.stages.fitting import Task
 from gtb_platform.stages.graphs import stored_graph
 from gtb_platform.stages.plan import CONTROLS, Fit
 from gtb_platform.stages.scoring import TABLES, table
@@ -23,7 +25,15 @@ from gtb_platform.study.study import Study
 
 NEVER_ADAPT = ("naive", "supplied", "trees", "ARIMA-X", "window", "pretrained", "pretrained with covariates")
 """Families whose models learn nothing between fits, whatever `adapt` says."""
-_PAST_ALONE = ("window", "pretrained")
+_READS: dict[str, set[str]] = {
+    "own model": set(),
+    "window": {"history"},
+    "pretrained": {"history"},
+    "generation": {"calendar", "temperature", "weather"},
+}
+"""The groups of inputs of each family that does not read them all."""
+_GROUPS = {"history", "calendar", "temperature", "weather"}
+_SPANS = ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s"))
 _MOST_SERIES = 60
 _MOST_GROUPS = 20
 _MOST_OUTLINES = 10
@@ -31,6 +41,12 @@ _MOST_OUTLINES = 10
 
 def unit(study: Study) -> str:
     return study.report.unit or ("MW" if study.data.source in ("france", "synthetic") else "")
+
+
+def span(clock: Clock, steps: int) -> str:
+    """Such as `90 min`."""
+    seconds = steps * int(clock.step / np.timedelta64(1, "s"))
+    return next(f"{seconds // size} {name}" for size, name in _SPANS if seconds % size == 0)
 
 
 def tables(board: Board, target: str) -> dict[str, pl.DataFrame]:
@@ -84,6 +100,7 @@ def results(board: Board, target: str) -> Results:
         board.hierarchy.leaves,
         to_local(clock.issued(board.origins), clock.timezone),
         weights,
+        span(clock, clock.stride) if clock.stride < clock.leads * clock.width else None,
     )
 
 
@@ -92,7 +109,7 @@ def graphs(board: Board, target: str) -> dict[str, pl.DataFrame]:
     experiment, window = board.experiment, board.experiment.windows[-1]
     found: dict[str, pl.DataFrame] = {}
     fits = [fit for fit in board.fits_of(target) if fit.level == "nodes" and fit.variant not in CONTROLS]
-    fits = [fit for fit in fits if f"{fit.key} from {window.key}" not in board.left_out]
+    fits = [fit for fit in fits if str(Task(window, fit)) not in board.left_out]
     for settings in dict.fromkeys(
         recipe.graph for fit in fits for recipe in fit.recipe.chain if recipe.graph
     ):
@@ -141,10 +158,9 @@ def _worth_drawing(board: Board, scores: pl.DataFrame) -> list[str]:
 def _describe(board: Board, target: str, name: str) -> tuple[str, str, str, bool]:
     study = board.experiment.study
     derived, plain = study.derived.get(target), name.removesuffix("@direct")
-    by_parts = bool(
-        derived and plain == name and name != FINAL and _fit_named(board, next(iter(derived.terms)), name)
-    )
-    fit = _fit_named(board, next(iter(derived.terms)) if derived and by_parts else target, plain)
+    parts = [_fit_named(board, term, name) for term in derived.terms] if derived else [None]
+    by_parts = all(parts)
+    fit = parts[0] if by_parts else _fit_named(board, target, plain)
     if fit is None:
         settings = study.combination
         learns = settings.online and not name.startswith("uniform") and settings.rule != "uniform"
@@ -161,7 +177,7 @@ def _describe(board: Board, target: str, name: str) -> tuple[str, str, str, bool
     adapts = fit.adapt and any(recipe.spec.family not in NEVER_ADAPT for recipe in fit.recipe.chain)
     updates = ("one fit" if length == 1 else f"{length} fits") + ", adapts" * adapts
     role = "variant" if fit.variant and fit.name == plain else "model"
-    return role, _inputs(study, fit) + "; by component" * by_parts, updates, bool(fit.recipe.graph)
+    return role, _inputs(board.experiment, fit) + "; by component" * by_parts, updates, _on_graph(fit)
 
 
 def _fit_named(board: Board, target: str, name: str) -> Fit | None:
@@ -170,17 +186,21 @@ def _fit_named(board: Board, target: str, name: str) -> Fit | None:
     return next((fit for fit in fits if fit.name == name), fits[0] if fits else None)
 
 
-def _inputs(study: Study, fit: Fit) -> str:
-    recipe = fit.recipe
-    without = set(getattr(recipe.options, "without", ()))
-    if recipe.spec.family in _PAST_ALONE:
-        without = {"calendar", "temperature", "weather"}
-    has_weather = study.data.covariates and not {"temperature", "weather"} <= without
+def _on_graph(fit: Fit) -> bool:
+    """A network that is fitted on the total has one node."""
+    return bool(fit.recipe.graph) and fit.level == "nodes"
+
+
+def _inputs(experiment: Experiment, fit: Fit) -> str:
+    recipe, weather = fit.recipe, experiment.data.weather
+    read = _READS.get(recipe.spec.family, _GROUPS) - set(getattr(recipe.options, "without", ()))
+    given = {name if name == "temperature" else "weather" for name in (weather.variables if weather else ())}
     parts = {
-        "total's past" if fit.level == "total" else "past": "history" not in without,
-        "calendar": "calendar" not in without,
-        "past weather" if study.weather_mode == "none" else "weather": has_weather,
-        f"{recipe.graph and recipe.graph.method} graph".removeprefix("default "): recipe.graph,
+        "its own choice": recipe.spec.family == "own model",
+        "total's past" if fit.level == "total" else "past": "history" in read,
+        "calendar": "calendar" in read,
+        "weather" if weather and weather.ahead else "past weather": read & given,
+        f"{recipe.graph and recipe.graph.method} graph".removeprefix("default "): _on_graph(fit),
         f"errors of {recipe.base and recipe.base.model}": recipe.base,
     }
-    return ", ".join(name for name, read in parts.items() if read)
+    return ", ".join(name for name, used in parts.items() if used)

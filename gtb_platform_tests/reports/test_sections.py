@@ -22,6 +22,7 @@ def leaders(p, final_rmse=8.0, kept=(True, True, False)):
             "role": ["final", "model", "model"],
             "rmse": [final_rmse, 10.0, 12.0],
             "points": 100,
+            "partial": False,
             "final_rmse_on_its_points": final_rmse,
             "p_against_final": [None, p, 0.001],
             "in_confidence_set": kept,
@@ -40,6 +41,8 @@ def leaders(p, final_rmse=8.0, kept=(True, True, False)):
         (leaders(0.2, kept=(True, True, True)), 90, "No single model wins: 2 of the 2"),
         (leaders(None, final_rmse=10.0), 90, "scores the same"),
         (leaders(0.2).with_columns(role=pl.Series(["final", "naive", "model"])), 90, "single model, ridge"),
+        (leaders(0.2, kept=(True, False, False)), 90, "None of the 2 single models"),
+        (leaders(0.01).with_columns(partial=pl.col("model") == "ridge"), 90, "single model, gam"),
         (leaders(0.01), 9, "No claim of significance"),
     ],
 )

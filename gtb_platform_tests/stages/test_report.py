@@ -12,11 +12,12 @@ from gtb_platform.models.registry import MODELS
 from gtb_platform.stages import report as stage
 from gtb_platform.stages import report_inputs
 from gtb_platform.stages.board import Board
+from gtb_platform.stages.daily.page import daily_page, driver_frame
 from gtb_platform.stages.experiment import Experiment
-from gtb_platform.stages.explanation import drivers, explain
+from gtb_platform.stages.explanation import explain
 from gtb_platform.stages.export import forecast_frames
 from gtb_platform.stages.fitting import Task, trained
-from gtb_platform.stages.report import daily_page, kept_report, report
+from gtb_platform.stages.report import kept_report, report
 from gtb_platform.study.loading import load_study
 from gtb_platform.view import View
 from gtb_platform_tests.grids import experiment_in, fit_all, grid_frame
@@ -130,7 +131,7 @@ def test_the_daily_page_shows_the_forecast_its_drivers_and_recent_scores(board, 
     experiment, fit = board.experiment, board.fits[1]
     final = pl.concat(forecast_frames(board)).filter(model="final")
     tomorrow = pl.col("origin") == pl.max("origin")
-    changes = drivers(
+    changes = driver_frame(
         experiment, fit, trained(experiment, Task(experiment.windows[-1], fit)), int(board.origins[-1])
     )
     figures = {"mae": [2.0, 4.0], "rmse": 5.0, "mape": 1.0, "bias": 0.0, "coverage_90": 90.0}
@@ -139,7 +140,7 @@ def test_the_daily_page_shows_the_forecast_its_drivers_and_recent_scores(board, 
     )
     frames = final.filter(tomorrow), final.filter(~tomorrow), scores, changes
     (tmp_path / "day.html").write_text(
-        daily_page(experiment.study, "Tomorrow", *frames, ["A feed is late."]), "utf-8"
+        daily_page(experiment, "Tomorrow", *frames, ["A feed is late."]), "utf-8"
     )
     page, faults = browse(tmp_path / "day.html")
     total = final.filter(tomorrow, node="total")
@@ -151,7 +152,7 @@ def test_the_daily_page_shows_the_forecast_its_drivers_and_recent_scores(board, 
     assert "A feed is late." in page.inner_text("main")
     assert "3.00" in page.inner_text('section[data-title="Recent accuracy"] tbody')
     assert faults == []
-    assert "No earlier forecast" in daily_page(experiment.study, "The first day", frames[0])
+    assert "No earlier forecast" in daily_page(experiment, "The first day", frames[0])
 
 
 def test_a_rerun_builds_nothing_and_other_settings_are_kept_beside(board, monkeypatch):
@@ -190,8 +191,10 @@ def test_a_failed_explanation_a_bad_outline_and_a_short_period_are_named(tmp_pat
 
 def test_synthetic_data_is_labelled(board):
     final = pl.concat(forecast_frames(board)).filter(pl.col("origin") == pl.max("origin"), model="final")
-    assert "Synthetic data" in daily_page(load_study("demo"), "Tomorrow", final)
-    assert "Synthetic data" not in daily_page(board.experiment.study, "Tomorrow", final)
+    assert "Synthetic data" in daily_page(
+        Experiment(load_study("demo"), board.experiment.store), "Tomorrow", final
+    )
+    assert "Synthetic data" not in daily_page(board.experiment, "Tomorrow", final)
 
 
 def test_the_families_said_never_to_adapt_are_those_with_no_update():

@@ -54,7 +54,7 @@ class SarimaOptions(TimeOptions):
     memory: int | None = Field(None, ge=8, le=5000)
     """Steps that a forecast is conditioned on. By default 200, or 8 seasons."""
     jobs: int | None = Field(None, ge=1, le=256)
-    """Processes that share the nodes. By default one for each 100 nodes, up to the number of cores."""
+    """Processes that share the nodes. By default one for each 100 nodes, up to `GTB_WORKERS`."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -67,6 +67,11 @@ class SarimaOptions(TimeOptions):
 
 class WindowNetworkOptions(NetworkOptions, TimeOptions):
     loss: Literal["square", "absolute"] = "square"
+
+
+class TdeOptions(WindowNetworkOptions):
+    attention: bool = False
+    """The coefficients of earlier states depend on the sample. Otherwise they are learned directly."""
 
 
 class WindowCellOptions(WindowNetworkOptions):
@@ -101,6 +106,6 @@ WINDOWED: dict[str, ModelSpec] = {
     "dlinear": _network("DLinear", {"decay": 0.0, "epochs": 30}),
     "window_lstm": _network("WindowLstm", {}),
     "window_cell": _network("WindowCell", {}, graph=True, options=WindowCellOptions),
-    "tde_gnn": _network("TdeGnn", {}, graph=True),
+    "tde_gnn": _network("TdeGnn", {}, graph=True, options=TdeOptions),
     "stid": _network("Stid", {"layers": 3, "rate": 3e-3}),
 }

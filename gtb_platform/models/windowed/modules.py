@@ -90,13 +90,14 @@ class PlainCell(nn.Module):
 
 
 class LearnedOrder(nn.Module):
-    """TDE-GNN (Eliasof et al. 2024) with direct coefficients: each layer is an Euler step of a graph equation
-    whose order in time is learned, `F[l+1] = sum_p c[p] F[l+1-p] + h s(F[l])` with the `c` summing to one.
+    """TDE-GNN (Eliasof et al. 2024): each layer is an Euler step of a graph equation whose order in time is
+    learned, `F[l+1] = sum_p c[p] F[l+1-p] + h s(F[l])` with the `c` summing to one.
 
-    The first states are the embedded lags. The spatial term `s` is diffusion plus a learned reaction.
+    The first states are the embedded lags. The spatial term `s` is diffusion plus a learned reaction. With
+    `attention`, the `c` also follow each sample: the latest state scores the earlier ones, on average over nodes.
     """
 
-    def __init__(self, shape: Shape, topology: Topology) -> None:
+    def __init__(self, shape: Shape, topology: Topology, attention: bool) -> None:
         super().__init__()
         self.shift = Shift(smoothing(topology))
         self.embed, self.context = nn.Linear(1, shape.width), nn.Linear(shape.columns, shape.width)
@@ -104,6 +105,7 @@ class LearnedOrder(nn.Module):
         self.steps = nn.Parameter(torch.full((shape.layers,), 0.5))
         self.reactions = nn.ModuleList(nn.Linear(2 * shape.width, shape.width) for _ in range(shape.layers))
         self.readout = _readout(shape.width, shape)
+        self.query = nn.Linear(shape.width, shape.width) if attention else None
 
     def forward(self, x: Tensor) -> Tensor:
         x, lags = x.transpose(0, 1), self.coefficients.shape[1]
@@ -113,6 +115,10 @@ class LearnedOrder(nn.Module):
             diffusion = self.shift(last) - last
             spatial = diffusion + reaction(torch.cat([last, diffusion], 2)).relu()
             state = torch.tensordot(free - free.mean() + 1 / lags, states, 1) + step * spatial
+            if self.query is not None:
+                # Bounded, or a large input would grow as its cube in each layer.
+                scores = (states * self.query(last)).mean((1, 3), keepdim=True).tanh() / lags
+                state = state + ((scores - scores.mean(0)) * states).sum(0)
             states = torch.cat([states[1:], state[None]])
         return self.readout(states[-1]).permute(1, 2, 0)
 

@@ -10,7 +10,7 @@ from gtb_platform.clock import DAY
 from gtb_platform.models.neural import trainer
 from gtb_platform.models.neural.topology import Topology
 from gtb_platform.models.windowed import modules
-from gtb_platform.models.windowed.catalogue import WindowCellOptions, WindowNetworkOptions
+from gtb_platform.models.windowed.catalogue import TdeOptions, WindowCellOptions, WindowNetworkOptions
 from gtb_platform.models.windowed.window import Windowed, fourier, frequencies, lagged, local_steps, moments
 from gtb_platform.panel import Array
 from gtb_platform.view import View
@@ -110,8 +110,10 @@ class WindowCell(WindowNetwork):
 
 
 class TdeGnn(WindowNetwork):
+    options: TdeOptions
+
     def _build(self, view: View, shape: modules.Shape) -> nn.Module:
-        return modules.LearnedOrder(shape, self._topology())
+        return modules.LearnedOrder(shape, self._topology(), self.options.attention)
 
 
 class Stid(WindowNetwork):

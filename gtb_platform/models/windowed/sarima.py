@@ -1,5 +1,6 @@
 """SARIMA for each node, around optional Fourier terms: fitted once, then rolled forward without refitting."""
 
+import os
 from functools import lru_cache
 
 import loky
@@ -45,7 +46,8 @@ class Sarima(Windowed[SarimaOptions]):
         time, series = with_constant(fourier(steps, self._rates)), (series - self._mean) / self._spread
         self._seasons = own_seasons(view, self.options.harmonics, steps, series, 1e-6)
         rest = (series - time @ self._seasons)[-_MOST_STEPS["fixed" if search.order else "searched"] :]
-        jobs = self.options.jobs or min(-(-len(view.nodes) // _NODES_PER_JOB), loky.cpu_count())
+        allowed = int(os.environ.get("GTB_WORKERS") or loky.cpu_count())
+        jobs = self.options.jobs or min(-(-len(view.nodes) // _NODES_PER_JOB), allowed)
         self.processes = _fitted(search, np.ascontiguousarray(rest.T).tobytes(), len(view.nodes), jobs)
         self._seasons[-1] += [process.mean for process in self.processes]
         self._weights = np.stack(

@@ -170,6 +170,16 @@ def test_graph_hybrids_find_what_sarima_leaves_to_the_neighbours(name, sees_neig
     assert (held_out_error(hybrid, values, 340) < 1.5) == sees_neighbours
 
 
+def test_attention_in_tde_gnn_takes_part_and_keeps_samples_apart():
+    values, forecasts = lfilter([1], [1, -0.8], noise(200), axis=0), []
+    for attention in (False, True):
+        model = build("tde_gnn", lags=3, epochs=5, attention=attention)
+        assert held_out_error(model, values, 160) < 1.4
+        forecasts.append(model.forecasts(view(values, 200), np.arange(190, 200)))
+    np.testing.assert_allclose(forecasts[1][3], model.predict(view(values, 193)), atol=1e-5)
+    assert np.abs(forecasts[0] - forecasts[1]).max() > 0.01
+
+
 def test_a_hybrids_later_steps_read_nothing_after_the_origin():
     values = noise(100).cumsum(axis=0)
     wild = np.where(np.arange(100)[:, None] >= 90, 100 * values, values)

@@ -61,10 +61,11 @@ def diagnose(
 
 def band(curves: Array) -> dict[str, list[float | None]]:
     """The 5th, 50th and 95th percentiles over the nodes of [row, node]; None where no node has a value."""
-    defined = np.isfinite(curves).any(axis=1)
+    counts, ordered = np.isfinite(curves).sum(axis=1), np.sort(curves, axis=1)
     levels = np.full((3, len(curves)), None)
-    if defined.any():
-        levels[:, defined] = np.nanpercentile(curves[defined], (5, 50, 95), axis=1)
+    # NaN sorts last. `np.nanpercentile` would go through the rows one by one.
+    for count in np.unique(counts[counts > 0]):
+        levels[:, counts == count] = np.percentile(ordered[counts == count, :count], (5, 50, 95), axis=1)
     return dict(zip(("low", "median", "high"), levels.tolist(), strict=True))
 
 

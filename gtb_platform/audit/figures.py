@@ -17,9 +17,6 @@ class Figure(NamedTuple):
     traces: list[dict[str, Any]]
     layout: dict[str, Any]
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"data": self.traces, "layout": self.layout}
-
 
 def figures(found: Mapping[str, Any]) -> dict[str, Figure]:
     """By title."""

@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 import pytest
 
 from gtb_platform.audit import heterogeneity
-from gtb_platform.audit.diagnosis import diagnose
+from gtb_platform.audit.diagnosis import band, diagnose
 from gtb_platform.audit.figures import figures
 from gtb_platform.audit.verdict import verdict
 from gtb_platform.clock import HOUR
@@ -52,6 +52,14 @@ def test_the_verdict_tells_links_from_a_common_signal_and_from_nothing():
     assert "add much" in verdict(found)[2] and "common signal" not in verdict(found)[2]
     assert "common signal" in verdict(audited(common))[2]
     assert "add nothing" in verdict(audited(noise(1500) + 3 * wave(1500, 24)))[2]
+
+
+def test_bands_skip_the_nodes_that_have_no_value():
+    curves = np.where(noise(30, 1) > 0.5, np.nan, noise(30))
+    curves[0] = np.nan
+    found = np.array([*band(curves).values()])
+    assert found[:, 0].tolist() == [None] * 3
+    np.testing.assert_allclose(found[:, 1:].astype(float), np.nanpercentile(curves[1:], (5, 50, 95), axis=1))
 
 
 def test_dead_nodes_and_no_graph_give_plain_json():

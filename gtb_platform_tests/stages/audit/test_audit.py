@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 
 from gtb_platform.cli import app
 from gtb_platform.orchestration.audit import definitions
+from gtb_platform.orchestration.catalogue import load_definitions
 from gtb_platform.orchestration.scope import Scope
 from gtb_platform.stages.audit import benchmark_scores, diagnosis, experiments
 from gtb_platform.stages.audit.diagnose import write_page
-from gtb_platform.stages.audit.excerpt import on_excerpt
 from gtb_platform.stages.board import Board
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.export import forecast_frames
@@ -23,7 +23,7 @@ BASELINES = ("persistence", "historical_average", "ar", "ridge_var")
 
 
 def opened(name, home, folder, only=(), changes=()):
-    return on_excerpt(Experiment.open(load_study(name, changes), home, [folder], only))
+    return Experiment.open(load_study(name, changes), home, [folder], only)
 
 
 def scored(board, column="mse", **where):
@@ -83,6 +83,12 @@ def test_traffic_scores_are_masked_and_labelled_on_an_excerpt(tmp_path):
     assert chosen.study.test[0] == date(2017, 2, 1)
     chosen = opened("pems_bay", tmp_path / "home", tmp_path, changes=["windows.validation=2d"])
     assert chosen.study.test == experiment.study.test and chosen.study.windows.validation.days == 2
+    # The UI loads the study alone, and finds the folder that was remembered.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GTB_HOME", str(tmp_path / "home"))
+        patch.setenv("GTB_STUDIES", "pems_bay")
+        graphs = load_definitions().resolve_assets_def(["pems_bay", "graphs"])
+    assert graphs.partitions_def.get_last_partition_key() == "2017-01-05"
     board, last_known = Board(fit_all(experiment)), speeds.copy()
     last_known[-100, 0], speeds[-100, 0] = speeds[-101, 0], np.nan
     errors = {h: np.abs(speeds[-289 + h :] - last_known[-289:-h]).ravel() for h in range(1, 13)}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gtb_platform.clock import DAY, EPOCH, HOUR, ZERO, Clock, to_utc
+from gtb_platform.clock import DAY, EPOCH, HOUR, ZERO, Clock, to_local, to_utc
 from gtb_platform.errors import DataError, StudyError, suggest
 from gtb_platform.features import stations
 from gtb_platform.panel import TOTAL, Array, Panel
@@ -74,7 +74,8 @@ class Data:
             *stations.locate(self.series, panel),
             () if study.weather_mode == "none" else tuple(ahead),
             self.runs if study.weather_mode == "forecast" else None,
-            np.timedelta64(study.delays.weather, "s"),
+            np.timedelta64(study.delays.weather, "s")
+            + _until_over(panel.step, self.clock.timezone, study.origin),
         )
 
     def dataset(self, target: str, level: str = "nodes") -> Dataset:
@@ -193,6 +194,15 @@ def _clock(study: Study, panel: Panel) -> Clock:
     if stride > width:
         raise StudyError(f"stride, {stride}, must not be longer than the horizon, {width}.")
     return Clock(step, zone, False, width, stride, phase=(panel.start - EPOCH) % step)
+
+
+def _until_over(step: np.timedelta64, timezone: str, origin: time) -> np.timedelta64:
+    """A row for a day or a week is stamped midnight UTC of its first date, and is known once it is over locally."""
+    if step < DAY:
+        return ZERO
+    seasons = np.array(["2024-01-15", "2024-07-15"], "datetime64[s]")
+    offsets = to_local(seasons, timezone) - seasons
+    return step - (offsets.max() if origin.hour < 23 else offsets.min()) - np.timedelta64(1, "s")
 
 
 def _content(panel: Panel) -> list[Any]:

@@ -23,6 +23,9 @@ from gtb_platform.panel import Array
 from gtb_platform.study.combination import Loss
 
 LOSSES = {"square": rmse, "absolute": mae, "percentage": mape}
+_POWER = 0.25
+_FREEDOM_KEPT = 0.72
+"""Heavy tails make a variance noisier still. Set by simulation, so that the confidence set holds its level."""
 
 
 @dataclass(frozen=True)
@@ -95,17 +98,24 @@ def confidence_set(
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> ConfidenceSet:
-    """The models that cannot be told from the best (Hansen, Lunde and Nason, 2011): range statistic."""
+    """The models that cannot be told from the best (Hansen, Lunde and Nason, 2011): range statistic.
+
+    Mean losses are compared by their fourth roots. Between close models that changes nothing, but a far worse
+    one would otherwise hide behind the large variance of its own loss, in a period of a few weeks.
+    """
     sums, points = origin_sums(forecasts, actual, LOSSES[loss])
     models = len(sums)
     means = ratio(sums.sum(axis=1), points.sum())
     noise = (resampled_means(sums, points, block, resamples, seed) - means).T
     if not np.isfinite(noise).all():
         return ConfidenceSet(np.ones(models, bool), np.full(models, np.nan))
+    slopes = _POWER * np.where(means > 0, means, 1) ** (_POWER - 1)
+    means, noise = means**_POWER, noise * slopes[:, None]
     precision = np.nan_to_num(1 / _pair_errors(noise @ noise.T / resamples, means))
     # The resamples take the standard errors as exact. Turning Student's t into a normal score allows for
     # their noise, which would otherwise drop good models in a short period.
-    excess = -ndtri(stdtr(degrees_of_freedom(len(points), block), (means - means[:, None]) * precision))
+    freedom = _FREEDOM_KEPT * degrees_of_freedom(len(points), block)
+    excess = -ndtri(stdtr(freedom, (means - means[:, None]) * precision))
     left, dropped = list(range(models)), []
     while len(left) > 1:
         worst = excess[np.ix_(left, left)].max(axis=1)

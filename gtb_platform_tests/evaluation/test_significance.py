@@ -77,6 +77,13 @@ def test_confidence_set_keeps_equal_models_at_about_its_level(count, origins):
     assert 0.84 < np.mean(kept) < 0.98
 
 
+@pytest.mark.parametrize("best", [0, 1])
+def test_four_weeks_are_enough_to_rule_out_a_model_with_five_times_the_error(best):
+    sets = [confidence_set(*models(seed, [best, 1, 1, 1, 5, 6], 28), resamples=200) for seed in range(50)]
+    assert np.mean([found.members[4:] for found in sets]) < 0.05
+    assert np.mean([found.members[0] for found in sets]) > 0.9
+
+
 def test_identical_forecasts_give_no_claim():
     forecasts, actual = models(4, [1, 2])
     assert np.isnan(diebold_mariano(forecasts[[0, 0, 1]], actual).p_value[0, 1])

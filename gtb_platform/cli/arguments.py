@@ -23,11 +23,10 @@ Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the rows a
 def open_experiment(
     study: str, inputs: Sequence[Path] | None, changes: Sequence[str] | None, only: Sequence[str] = ()
 ) -> "Experiment":
-    from gtb_platform.stages.audit.excerpt import on_excerpt
     from gtb_platform.stages.experiment import Experiment
     from gtb_platform.store import default_home
     from gtb_platform.study.loading import load_study
 
     home = default_home()
     loaded = load_study(study, changes or (), home / "studies")
-    return on_excerpt(Experiment.open(loaded, home, inputs or (), only))
+    return Experiment.open(loaded, home, inputs or (), only)

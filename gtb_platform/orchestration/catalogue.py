@@ -34,6 +34,9 @@ def load_definitions() -> dg.Definitions:
     for path in shown_files(home):
         try:
             study = load_study(path)
+            if study.data.source == "benchmark":
+                # On an excerpt of its data it has other windows.
+                study = Experiment.open(study, home).study
             scope = Scope(study, plan(study), partial(Experiment.open, study, home))
             parts[scope.name] = [part(scope) for part in _PARTS]
             scopes[scope.name] = scope

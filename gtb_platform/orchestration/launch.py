@@ -11,6 +11,7 @@ from gtb_platform.orchestration.instance import owned_run, shared_instance
 from gtb_platform.orchestration.pipeline import JOBS, pipeline
 from gtb_platform.orchestration.scope import STARTED_BY, Scope
 from gtb_platform.orchestration.training import FITS
+from gtb_platform.sources.benchmarks.excerpt import on_excerpt
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.plan import plan
 from gtb_platform.stages.sweep import Outcome
@@ -55,6 +56,7 @@ def scope_of(experiment: Experiment, changed: bool = False) -> Scope:
     study = experiment.study
     scope = Scope(study, experiment.fits, lambda: experiment)
     listed = study_named(study.name, experiment.store.home / "studies")
+    listed = listed and on_excerpt(listed, experiment.folders, experiment.store.home)
     variant = digest(study, sorted(experiment.only))[:6]
     if digest(listed) != digest(study) if listed else changed:
         return replace(scope, variant=variant)

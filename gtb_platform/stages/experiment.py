@@ -11,6 +11,7 @@ import numpy as np
 
 from gtb_platform.errors import DataError
 from gtb_platform.panel import Array
+from gtb_platform.sources.benchmarks.excerpt import on_excerpt
 from gtb_platform.stages.data import Data
 from gtb_platform.stages.feeds.issues import Issues
 from gtb_platform.stages.feeds.outlooks import Outlooks
@@ -49,9 +50,8 @@ class Experiment:
         found = [folder.resolve() for folder in folders]
         if found:
             store.note("inputs", study.name, found)
-        return cls(
-            study, store, tuple(found or map(Path, store.recall("inputs", study.name) or ())), tuple(only)
-        )
+        kept = tuple(found or map(Path, store.recall("inputs", study.name) or ()))
+        return cls(on_excerpt(study, kept, store.home), store, kept, tuple(only))
 
     @cached_property
     def fits(self) -> tuple[Fit, ...]:

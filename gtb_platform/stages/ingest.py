@@ -38,16 +38,16 @@ Located = tuple[Sequence[Path], Callable[[], Reading | None]]
 """The files of one part, and how to read them."""
 
 
-def _synthetic(data: DataSettings, part: Part, folders: Sequence[Path]) -> Located:
+def _synthetic(data: DataSettings, part: Part, folders: Sequence[Path], home: Path) -> Located:
     return (), synthetic.series if part == "series" else synthetic.weather
 
 
-def _table(data: DataSettings, part: Part, folders: Sequence[Path]) -> Located:
+def _table(data: DataSettings, part: Part, folders: Sequence[Path], home: Path) -> Located:
     data = data.model_copy(update={"path": (*data.path, *folders)})
     return tables.files(data), lambda: (tables.read_series if part == "series" else tables.read_weather)(data)
 
 
-SOURCES: dict[str, Callable[[DataSettings, Part, Sequence[Path]], Located]] = {
+SOURCES: dict[str, Callable[[DataSettings, Part, Sequence[Path], Path], Located]] = {
     "synthetic": _synthetic,
     "table": _table,
     "benchmark": benchmarks.locate,
@@ -105,7 +105,7 @@ def ingest(
         french = FrenchData(study, store, part, folders, moment, cut)
         files, read, identity = french.files, french.read, french.key
     else:
-        found, whole = _locate(study, part, folders)
+        found, whole = _locate(study, part, folders, store.home)
         # Synthetic data is read alike whatever a study takes from it.
         settings = study.data.model_dump(exclude={"path": True, "weather": {"path"}, "country": True})
         files, read = list(found), lambda: (_before(whole(), cut), {})
@@ -129,10 +129,10 @@ def ingest(
     return Ingested(store.once("data", key, build))
 
 
-def _locate(study: Study, part: Part, folders: Sequence[Path]) -> Located:
+def _locate(study: Study, part: Part, folders: Sequence[Path], home: Path) -> Located:
     """Forecasts that lie in the folder of a study's tables must not be read as observations."""
     locate = SOURCES[study.data.source]
-    files, read = locate(study.data, part, folders)
+    files, read = locate(study.data, part, folders, home)
     forecasts = set(table_files(study, folders))
     if study.data.source != "table" or not forecasts.intersection(files):
         return files, read
@@ -141,7 +141,7 @@ def _locate(study: Study, part: Part, folders: Sequence[Path]) -> Located:
     if data.weather:
         observed = tuple(path for path in weather_files(data) if path not in forecasts)
         update["weather"] = data.weather.model_copy(update={"path": observed})
-    return locate(data.model_copy(update=update), part, ())
+    return locate(data.model_copy(update=update), part, (), home)
 
 
 def _before(reading: Reading | None, cut: datetime | None) -> Reading | None:

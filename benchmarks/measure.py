@@ -7,7 +7,7 @@ import argparse
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -30,14 +30,22 @@ class Usage:
 def measure(
     command: Sequence[str], environment: Mapping[str, str] | None = None, quiet: bool = False
 ) -> Usage:
-    started, peak = time.monotonic(), 0
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL if quiet else None) as process:
-        root = psutil.Process(process.pid)
-        while process.returncode is None:
-            peak = max(peak, _resident(root))
+
+        def status() -> int | None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_INTERVAL_SECONDS)
-    return Usage(process.returncode, time.monotonic() - started, peak / 1e9)
+            return process.returncode
+
+        return watch(process.pid, status)
+
+
+def watch(pid: int, status: Callable[[], int | None]) -> Usage:
+    """Of a process and its descendants, until `status` gives one. It sets the pace, by waiting a moment."""
+    started, peak, root = time.monotonic(), 0, psutil.Process(pid)
+    while (ended := status()) is None:
+        peak = max(peak, _resident(root))
+    return Usage(ended, time.monotonic() - started, peak / 1e9)
 
 
 def _resident(root: psutil.Process) -> int:

@@ -48,15 +48,15 @@ LAYOUT = Layout(
 )
 
 AREAS = {
-    **{_consonants(region.name): region.name for region in REGIONS},
-    **{str(region.code): region.name for region in REGIONS},
-    _consonants("PACA"): "Provence-Alpes-Côte d'Azur",
-    _consonants("France"): TOTAL,
+    **{region.name: region.name for region in REGIONS},
+    "PACA": "Provence-Alpes-Côte d'Azur",
+    "France": TOTAL,
 }
+CODES = {str(region.code): region.name for region in REGIONS}
 NATURES = {
-    _consonants("Données temps réel"): "real_time",
-    _consonants("Données consolidées"): "consolidated",
-    _consonants("Données définitives"): "definitive",
+    "Données temps réel": "real_time",
+    "Données consolidées": "consolidated",
+    "Données définitives": "definitive",
 }
 
 FETCH = (
@@ -70,14 +70,12 @@ NO_FILES = (
 
 
 def _labels(table: pl.DataFrame, column: str, known: dict[str, str], dtype: pl.Enum, path: Path) -> pl.Series:
-    cells = table[column]
-    spellings = cells.unique(maintain_order=True).to_list()
-    for spelling in spellings:
-        if _consonants(spelling or "") not in known:
-            row = int(cells.eq_missing(spelling).arg_true()[0])
-            options = ", ".join(name for name in dtype.categories if name != TOTAL)
-            raise as_table(table, path).error(row, f"the {column} '{spelling or ''}' is none of: {options}.")
-    labels = {text: known[_consonants(text)] for text in spellings}
+    """`known` leads from the publisher's spellings to ours."""
+    cells, keys = table[column], {_consonants(text): label for text, label in known.items()}
+    labels = {text: keys.get(_consonants(text or "")) for text in cells.unique(maintain_order=True)}
+    for text in (text for text, label in labels.items() if label is None):
+        row = int(cells.eq_missing(text).arg_true()[0])
+        raise as_table(table, path).error(row, f"the {column} '{text or ''}' is none of: {', '.join(known)}.")
     return cells.replace_strict(labels, return_dtype=dtype).cast(dtype)
 
 
@@ -94,7 +92,7 @@ def read_series_file(path: Path) -> pl.DataFrame:
     table = with_numbers(table, variables, pl.Int64, path)
     table = table.filter(pl.any_horizontal(pl.col(variables).is_not_null()))
     table = table.with_columns(
-        node=_labels(table, "area" if "area" in table.columns else "code", AREAS, NODE, path),
+        node=_labels(table, "area" if "area" in table.columns else "code", AREAS | CODES, NODE, path),
         time=paris_times(table, path),
         nature=_labels(table, "nature", NATURES, NATURE, path)
         if "nature" in table.columns

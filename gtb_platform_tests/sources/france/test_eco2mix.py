@@ -124,10 +124,11 @@ def test_a_workbook_reads_the_same(tmp_path):
         (rte_text("01/02/2019"), "may be 2019-02-01 or 2019-01-02"),
         (rte_text("2019-01-15", area="Corse"), "'Corse' is none of"),
         (rte_text("2019-01-15").replace("01:00", "25:61"), "line 6: '25:61'"),
+        (rte_text("2019-01-15", nature="final"), "'final' is none of: Données temps réel, "),
         ("<html>Not found</html>\n", "has no header"),
         (HEADER + "\n", "holds no values"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_file_is_named_with_the_cause(tmp_path, text, message):
     with pytest.raises(DataError, match=rf"a\.xls.*{message}"):

@@ -205,6 +205,11 @@ def test_a_backtest_downloads_what_it_lacks_once(fake, tmp_path):
     assert opened(fake, tmp_path, **settings).data is experiment.data
     assert not fake.requests
 
+    # Hours after the test period, its last day of observations was not out yet.
+    experiment.store.note("feeds", "synop", {"2025": {"asked": "2025-06-04T06:00:00+00:00"}})
+    opened(fake, tmp_path, **settings).ingested("weather")
+    assert [request[0] for request in fake.requests] == ["synop"]
+
 
 def test_with_no_network_it_says_what_to_fetch_and_then_reads_it(fake, tmp_path):
     with socket.socket() as unused:

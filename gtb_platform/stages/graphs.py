@@ -96,7 +96,7 @@ def evidence(experiment: Experiment, settings: GraphSettings, target: str, origi
     if data.weather and any(method == "splines" or ":" in method for method in used):
         temperature = _temperature(data.weather, panel, issued)
     if "published" in used:
-        supplied = benchmarks.edges(experiment.study.data, experiment.folders)
+        supplied = benchmarks.edges(experiment.study.data, experiment.folders, experiment.store.home)
     elif settings.path:
         supplied = read_cells(settings.path)
     return Evidence(panel.nodes, series, data.clock.per_day, temperature, panel.coordinates, supplied)

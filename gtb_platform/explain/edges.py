@@ -21,6 +21,10 @@ from gtb_platform.view import View
 MOST_OCCLUDED = 500
 """Edges, the strongest first."""
 _ONE_AT_A_TIME = 150
+_PROBED = 4
+"""Origins on which an edge's reach is measured."""
+_FELT = 0.005
+"""Of the largest change that an edge makes."""
 _MESSAGES = 200_000
 """Most origins x edges in one pass of a plain operator, which holds a vector for each."""
 
@@ -79,20 +83,29 @@ def occlusion(model: Network, view: View, designs: list[Design], seconds: float)
     deadline = time.process_time() + seconds
     module, inputs, unit = _opened(model, view, designs)
     started = time.process_time()
-    whole, passes = module(inputs), _passes(graph, model.options.layers)
-    # An odd stride that is not seven goes through all the weekdays.
-    needed = 2 * len(passes) * (time.process_time() - started) / seconds
-    every = next((k for k in (1, 2, 3, 5) if k >= needed or len(inputs) // k < 14), 5)
-    moved = np.full((len(inputs), graph.edges.shape[1]), np.nan)
-    for edges in passes:
+    whole, cost = module(inputs), time.process_time() - started
+
+    def change(edges: Array, rows: slice) -> Array:
+        """[origin, node] without these edges."""
         kept = np.delete(np.arange(graph.edges.shape[1]), edges)
         other = copy.copy(model)
         other.context = replace(
             model.context, graph=Graph(graph.nodes, graph.edges[:, kept], graph.weights[kept])
         )
-        without = other.opened(view, designs[0].take(np.array([0])))[0](inputs[::every])
-        change = (without - whole[::every]).abs().mean(dim=1).cpu().numpy()
-        moved[::every, edges] = 100 * unit * change[:, graph.edges[1, edges]]
+        without = other.opened(view, designs[0].take(np.array([0])))[0](inputs[rows])
+        return 100 * unit * (without - whole[rows]).abs().mean(dim=1).cpu().numpy()
+
+    strongest = np.argsort(-graph.weights, kind="stable")[:MOST_OCCLUDED]
+    passes = list(strongest[:, None])
+    if len(strongest) > _ONE_AT_A_TIME:
+        reach = _reach(graph, strongest[0], change(strongest[:1], slice(_PROBED)).mean(axis=0))
+        passes = _passes(graph, strongest, max(reach, model.options.layers))
+    # An odd stride that is not seven goes through all the weekdays.
+    needed = 2 * len(passes) * cost / seconds
+    every = next((k for k in (1, 2, 3, 5) if k >= needed or len(inputs) // k < 14), 5)
+    moved = np.full((len(inputs), graph.edges.shape[1]), np.nan)
+    for edges in passes:
+        moved[::every, edges] = change(edges, slice(None, None, every))[:, graph.edges[1, edges]]
         if time.process_time() > deadline:
             break
     return moved
@@ -115,18 +128,22 @@ def _matched(graph: Graph, samples: int, index: torch.Tensor, weights: torch.Ten
     return found
 
 
-def _passes(graph: Graph, layers: int) -> list[Array]:
-    """The edges to take away together. On a large graph, those too far apart for the layers to connect."""
-    strongest = np.argsort(-graph.weights, kind="stable")[:MOST_OCCLUDED]
-    if len(strongest) <= _ONE_AT_A_TIME:
-        return list(strongest[:, None])
-    links, targets = (
-        sparse.csr_array((graph.weights, tuple(graph.edges)), (graph.nodes,) * 2),
-        graph.edges[1, strongest],
-    )
-    near = np.isfinite(
-        dijkstra(links, directed=False, indices=targets, unweighted=True, limit=layers)[:, targets]
-    )
+def _hops(graph: Graph, nodes: Array, limit: float = np.inf) -> Array:
+    """[node given, node]: the fewest links between them; infinite past `limit`."""
+    links = sparse.csr_array((graph.weights, tuple(graph.edges)), (graph.nodes,) * 2)
+    return dijkstra(links, directed=False, indices=nodes, unweighted=True, limit=limit)
+
+
+def _reach(graph: Graph, edge: int, changes: Array) -> float:
+    """How many hops from an edge's target its absence is felt. A layer may span many, and a cell one a step."""
+    hops = _hops(graph, graph.edges[1, [edge]])[0]
+    return float(hops[changes > _FELT * changes.max()].max(initial=0))
+
+
+def _passes(graph: Graph, strongest: Array, reach: float) -> list[Array]:
+    """Sets of these edges to take away together, as their targets are out of each other's reach."""
+    targets = graph.edges[1, strongest]
+    near = _hops(graph, targets, reach)[:, targets] <= reach
     turn = np.full(len(strongest), -1)
     for edge in range(len(strongest)):
         turn[edge] = np.setdiff1d(np.arange(len(strongest)), turn[near[edge]])[0]

@@ -112,7 +112,7 @@ class Atlas:
             line = {"color": _SHADES[level], "width": (1 + 0.5 * level) * (1 if len(edges) < 200 else 0.5)}
             trace = {"x": path[:, 0], "y": path[:, 1], "mode": "lines", "line": line, "hoverinfo": "skip"}
             if directed:
-                sizes = np.tile([0, 11 if len(edges) < 200 else 5, 0], len(path) // 3)
+                sizes = np.tile([0, (11 + 2 * level) * (1 if len(edges) < 200 else 0.5), 0], len(path) // 3)
                 arrow = {
                     "symbol": "arrow",
                     "angleref": "previous",

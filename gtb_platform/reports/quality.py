@@ -43,7 +43,12 @@ def findings(summaries: Summaries) -> list[Block]:
         {name: value for name, value in check.items() if name != "findings"} for check in checks
     )
     found = [
-        {"name": check["name"], "count": finding["count"], "message": finding["message"]}
+        {
+            "part": check["part"],
+            "name": check["name"],
+            "count": finding["count"],
+            "message": finding["message"],
+        }
         for check in checks
         for finding in check["findings"]
     ]
@@ -64,7 +69,7 @@ def findings(summaries: Summaries) -> list[Block]:
         ),
         Table(
             pl.DataFrame(found),
-            {"name": "Check", "count": "Values", "message": "Finding"},
+            {"part": "Data", "name": "Check", "count": "Values", "message": "Finding"},
             "Each check's longest findings",
         ),
     ]

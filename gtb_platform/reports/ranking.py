@@ -131,9 +131,7 @@ def headline(results: Results) -> list[Block]:
     covered = results.tables["intervals"].filter(pl.col("node") == TOTAL)["coverage_90"][0]
     if covered is not None:
         cards.append(("Inside the 90% band", f"{covered:.1f}%", "of the total's outcomes"))
-    meaning = (
-        "final is the study's own forecast: its models blended by their past errors, and made to add up."
-    )
+    meaning = "final is the study's own forecast: the blend of its models, made to add up."
     return [Cards(cards), Text(verdict(leaders, results.origins), "verdict"), Text(meaning)]
 
 

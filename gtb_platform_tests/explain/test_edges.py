@@ -86,8 +86,15 @@ def test_distant_edges_taken_away_together_score_as_they_do_alone(monkeypatch):
     model, view, inputs = network("GraphConv", graph, steps=60, epochs=2, layers=2)
     alone = edges.occlusion(model, view, inputs, 60)
     monkeypatch.setattr(edges, "_ONE_AT_A_TIME", 0)
-    assert len(edges._passes(graph, 2)) <= len(graph.weights) / 2
+    assert len(edges._passes(graph, np.arange(len(graph.weights)), 2)) <= len(graph.weights) / 2
     np.testing.assert_allclose(edges.occlusion(model, view, inputs, 60), alone, rtol=1e-3, atol=1e-4)
+
+
+def test_an_operator_of_many_hops_does_not_charge_one_edge_with_another(monkeypatch):
+    model, view, inputs = network("TAGConv", ring(24), steps=60, epochs=2, layers=1)
+    alone = edges.occlusion(model, view, inputs, 60).mean(axis=0)
+    monkeypatch.setattr(edges, "_ONE_AT_A_TIME", 0)
+    np.testing.assert_allclose(edges.occlusion(model, view, inputs, 60).mean(axis=0), alone, rtol=0.03)
 
 
 def test_rankings_of_noise_overlap_by_chance_and_are_doubted():

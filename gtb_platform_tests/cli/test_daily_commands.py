@@ -40,6 +40,9 @@ def test_a_replay_is_scored_shown_reproduced_pinned_and_pruned(gtb, tmp_path):
     assert "Pinned: the models of 2023-03-25" in gtb("serve", "--pin", "2023-03-25").output
     assert "Not pinned" in gtb("serve", "--release").output
     assert gtb("prune", "--caches", "--set", "daily.keep=1").exit_code == 0
+    fits = tmp_path / "home" / "store" / "models"
+    assert "--older-than" in gtb("prune").output and any(fits.iterdir())
+    assert CliRunner().invoke(app, ["prune", "--older-than", "0"]).exit_code == 0 and not any(fits.iterdir())
     (tmp_path / "grid.parquet").unlink()
     shown = gtb("reproduce", "--day", "2023-03-25").output
     assert all(part in shown for part in ("grid.parquet", "Check spikes", "Weights", "Code:", "Reproduced"))
@@ -52,6 +55,7 @@ def test_a_replay_is_scored_shown_reproduced_pinned_and_pruned(gtb, tmp_path):
         (["daily", "--day", "2023-03-25..2023-03-01"], "should run forwards"),
         (["daily", "--reissue", " "], "needs the reason"),
         (["daily"], "Choose another --day"),
+        (["daily", "--day", "2024-01-01..2025-01-01"], "31 not .* Later days were not tried"),
         (["reproduce", "--day", "2023-03-25"], "has no forecast for 2023-03-25"),
         (["serve", "--pin", "2023-03-25", "--release"], "not both"),
     ],

@@ -71,6 +71,10 @@ class Line:
     def recall(self, name: str) -> Any:
         return self.store.recall(self.kind, name)
 
+    def pinned(self) -> dict[str, str]:
+        """The name of the step that each ledger is held at. Empty without a pin."""
+        return (self.recall("pin") or {"steps": {}})["steps"]
+
     def next_round(self) -> int:
         """Runs are numbered, so that an issue can say which of the ledger's steps it saw."""
         number = (self.recall("round") or 0) + 1

@@ -6,10 +6,10 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from gtb_platform.errors import DataError
+from gtb_platform.errors import GtbError
 from gtb_platform.evaluation import metrics
 from gtb_platform.panel import utc_series
-from gtb_platform.stages.daily import issues, timing
+from gtb_platform.stages.daily import issues, pruning, timing
 from gtb_platform.stages.daily.boards import DayBoard
 from gtb_platform.stages.daily.issues import Issue
 from gtb_platform.stages.daily.line import Line
@@ -49,7 +49,9 @@ def rescore(line: Line, experiment: Experiment) -> pl.DataFrame:
     with line.lock():
         days = issues.days(line)[-experiment.study.daily.memory :]
         if days:
-            found = _score(line, current(line, experiment), days)
+            latest = current(line, experiment)
+            pruning.note_use(line, latest)
+            found = _score(line, latest, days)
             older = scores(line).filter(~pl.col("day").is_in(found["day"].implode()))
             write_frames(
                 [pl.concat([older, found]).sort("day", "target", "model")], line.published / "scores.parquet"
@@ -126,7 +128,7 @@ def with_actuals(issue: Issue, rows: pl.DataFrame, experiment: Experiment) -> pl
     try:
         actual = outcomes(experiment, [issue.day])
         joined = rows.join(actual, on=_KEYS, how="left", maintain_order="left")
-    except DataError:
+    except GtbError:
         joined = rows.with_columns(actual=pl.lit(None, pl.Float32))
     return joined.select(*rows.columns[:6], "actual", *rows.columns[6:])
 

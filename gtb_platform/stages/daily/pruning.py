@@ -1,7 +1,9 @@
 """Removes what can be computed again. Issues, the ledger's forecasts, snapshots and the archive all stay."""
 
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from pathlib import Path
 
 from gtb_platform.stages.daily.ledger import Step
@@ -15,28 +17,30 @@ from gtb_platform.study.study import Study
 _RECENT_ENTRIES = 10
 """Of ingested data: those of the last two runs or so, which something may still be reading."""
 _ABANDONED = 31
-"""Rounds without a step, after which a model counts as gone from the study."""
+"""Rounds without a step, after which a model counts as gone from the study; or days without a round, for a line."""
+_WORK = (
+    *("graphs", "models", "forecasts", "aggregates", "finals", "explanations"),
+    *("trials", "audits", "benchmark_scores", "experiments"),
+)
+"""Kinds of entry that a rerun makes again. Score tables are not among them, as users are given their path."""
 
 
-def note_use(line: Line, experiment: Experiment) -> None:
+def note_use(line: Line, experiment: Experiment, with_runs: bool = True) -> None:
     """Every day's data is a whole new entry, so the line keeps a list of those that it may remove."""
-    names = [f"{folder.parent.name}/{folder.name}" for folder in folders_of(experiment).values()]
+    names = [f"{folder.parent.name}/{folder.name}" for folder in folders_of(experiment, with_runs).values()]
     line.note("entries", [name for name in line.recall("entries") or () if name not in names] + names)
 
 
 def prune(line: Line, study: Study, dry: bool = False) -> dict[str, int]:
     """Bytes freed, by what they were. Call it under the line's lock."""
-    entries, freed = line.recall("entries") or [], {}
+    entries = line.recall("entries") or []
     doomed = {
         "model states": list(_states(line, study.daily.keep)),
         "full fits": list(_fits(line)),
         "ingested data": [line.store.path(*name.split("/")) for name in entries[:-_RECENT_ENTRIES]],
         "leftovers": [*line.folder.glob("steps/*/.*"), line.store.path("locks", line.kind)],
     }
-    for kind, paths in doomed.items():
-        freed[kind] = sum(map(size, paths))
-        for path in () if dry else paths:
-            remove(path)
+    freed = {kind: _free(paths, dry) for kind, paths in doomed.items()}
     if not dry and len(entries) > _RECENT_ENTRIES:
         line.note("entries", entries[-_RECENT_ENTRIES:])
     return freed
@@ -44,18 +48,42 @@ def prune(line: Line, study: Study, dry: bool = False) -> dict[str, int]:
 
 def clear_caches(store: Store, dry: bool = False) -> int:
     """Bytes of ingested data that the files and the archive can give again. No run may be reading it."""
-    folders = caches(store)
-    freed = sum(map(size, folders))
-    for folder in () if dry else folders:
-        remove(folder)
-    return freed
+    return _free(caches(store), dry)
+
+
+def clear_old(store: Store, age: timedelta, dry: bool = False) -> dict[str, int]:
+    """Bytes freed of all studies' work that was made at least `age` ago. No backtest may be running.
+
+    A key does not tell which code or settings it was made with, so age is what finds those no longer in use.
+    """
+
+    def older(paths: Iterable[Path], least: timedelta = age) -> list[Path]:
+        return [path for path in paths if path.stat().st_mtime <= time.time() - least.total_seconds()]
+
+    work = (path for kind in _WORK for path in store.path(kind, "").glob("[!.]*"))
+    freed = {"fits and working results": _free(older(work), dry), "caches": _free(older(caches(store)), dry)}
+    states = 0
+    for last_round in older(store.path("daily", "").glob("*/round.json"), max(age, timedelta(_ABANDONED))):
+        line = Line(store, last_round.parent.name)
+        with line.lock():
+            states += _free(_states(line, 0), dry)
+    return freed | {"model states of stopped daily runs": states}
 
 
 def size(path: Path) -> int:
     return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
 
 
-def remove(path: Path) -> None:
+def _free(paths: Iterable[Path], dry: bool) -> int:
+    freed = 0
+    for path in list(paths):
+        freed += size(path)
+        if not dry:
+            _remove(path)
+    return freed
+
+
+def _remove(path: Path) -> None:
     """An entry is renamed first, so that a kill never leaves half of one under its key."""
     if path.is_dir():
         gone = path.with_name(f".{path.name}.gone")
@@ -66,14 +94,14 @@ def remove(path: Path) -> None:
 
 
 def _states(line: Line, keep: int) -> Iterator[Path]:
-    """All but each model's pinned state, those of its last origins, and the one made last."""
-    pinned, current = (line.recall("pin") or {"steps": {}})["steps"], line.recall("round") or 0
+    """All but each model's pinned state and, unless `keep` is 0, its last origins' and the one made last."""
+    pinned = line.pinned()
     for ledger in line.folder.glob("steps/*"):
         states = [(Step.at(path.parent), path) for path in ledger.glob("[0-9]*/*.pickle")]
         steps = sorted({step for step, _ in states}, key=lambda step: (step.last, step.round))
         kept = {*steps[-keep:], *sorted(steps, key=lambda step: step.round)[-1:]}
         kept |= set([step for step in steps if not step.early][-1:])
-        if all(step.round < current - _ABANDONED for step in steps):
+        if not keep or _abandoned(line, ledger):
             kept.clear()
         yield from (
             path for step, path in states if step not in kept and step.folder.name != pinned.get(ledger.name)
@@ -83,6 +111,12 @@ def _states(line: Line, keep: int) -> Iterator[Path]:
 def _fits(line: Line) -> Iterator[Path]:
     """The line's own full fits but each model's last. Those that a backtest made first are not its to remove."""
     for ledger in line.folder.glob("steps/*"):
-        fitted = sorted(ledger.glob("fitted-*"))
-        for mark in fitted[:-1]:
+        # By window, then by age: new code or revised data fits one window again.
+        fitted = sorted(ledger.glob("fitted-*"), key=lambda m: (m.name.rpartition("-")[0], m.stat().st_mtime))
+        for mark in fitted if fitted and _abandoned(line, ledger) else fitted[:-1]:
             yield from (line.store.path("models", mark.name.rpartition("-")[2]), mark)
+
+
+def _abandoned(line: Line, ledger: Path) -> bool:
+    last = max(ledger.glob("[0-9]*"), default=None)
+    return last is None or Step.at(last).round < (line.recall("round") or 0) - _ABANDONED

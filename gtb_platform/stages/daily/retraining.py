@@ -101,7 +101,7 @@ def _plan(run: Round, fit: Fit, windows: list[Window], again: bool) -> Iterator[
     have = set(ledger.by_origin()) - ({run.origin} if again else set())
     kept = [step for step in ledger.steps if any(step.folder.glob("*.pickle"))]
     kept = sorted((s for s in kept if s.state(known, fit).exists()), key=lambda s: (s.last, s.round))
-    name = (run.line.recall("pin") or {"steps": {}})["steps"].get(ledger.folder.name)
+    name = run.line.pinned().get(ledger.folder.name)
     pinned = Step.at(ledger.folder / name) if name and not is_supplied(fit) else None
     for window in windows:
         origins = known.origins(window).tolist()

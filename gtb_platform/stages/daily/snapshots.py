@@ -56,9 +56,9 @@ def take(line: Line, known: Experiment) -> str:
     return name
 
 
-def folders_of(experiment: Experiment) -> dict[str, Path]:
+def folders_of(experiment: Experiment, with_runs: bool = True) -> dict[str, Path]:
     found = {"series": experiment.ingested("series").folder, "weather": experiment.ingested("weather").folder}
-    return found | ({"runs": experiment.runs_folder} if experiment.runs_folder else {})
+    return found | ({"runs": experiment.runs_folder} if with_runs and experiment.runs_folder else {})
 
 
 @contextmanager

@@ -57,8 +57,12 @@ class Composer:
         """
         known, clock = self.known, self.known.data.clock
         made = [origin for ledger in ledgers.values() for origin in ledger.by_origin()]
-        recent = [origin for origin in made if origin >= self.origin - known.study.daily.memory]
-        origins = np.arange(min([*recent, self.origin]), self.origin + 1)
+        origins = _remembered(made, self.origin, known.study.daily.memory)
+        if not known.study.combination.online:
+            # Frozen weights rest on the days before `since`, however long ago those are.
+            origins = np.union1d(
+                origins, _remembered(made, min(since, self.origin), known.study.daily.memory)
+            )
         shape = (clock.leads * clock.width, len(known.data.series.nodes) + 1)
         members = []
         for fit in known.fits:
@@ -130,6 +134,11 @@ def too_far(experiment: Experiment, origin: int) -> DataError:
         f"{day_of(experiment.data.clock, origin)} cannot be forecast: no value is known shortly before it. "
         f"The data runs from {first} to {last} (UTC). Choose another --day, or bring the data up to date."
     )
+
+
+def _remembered(made: Sequence[int], last: int, memory: int) -> Array:
+    """The origins up to `last`, from the first within `memory` of it that has a forecast."""
+    return np.arange(min([last, *(origin for origin in made if origin >= last - memory)]), last + 1)
 
 
 def _rows(board: DayBoard) -> pl.DataFrame:

@@ -134,8 +134,16 @@ def publish(
 
 
 def point_to_latest(line: Line) -> None:
-    """`latest.csv` and `latest.parquet` are copies of the last day's newest version."""
-    newest = versions(line, days(line)[-1])[-1]
+    """`latest.csv` and `latest.parquet` are copies of the last day's newest version.
+
+    A day that was issued ahead of its origin gives way to an earlier one that has been issued since.
+    """
+    candidates = []
+    for day in reversed(days(line)):
+        candidates.append(versions(line, day)[-1])
+        if candidates[-1].record["timing"] != "early":
+            break
+    newest = max(candidates, key=lambda issue: issue.issued_at)
     for suffix in (".csv", ".parquet"):
         content, copy = (newest.folder / f"forecast{suffix}").read_bytes(), line.published / f"latest{suffix}"
         if not copy.exists() or copy.read_bytes() != content:

@@ -42,9 +42,10 @@ def issue_day(line: Line, experiment: Experiment, day: date, reissue: str = "") 
             snapshot = snapshots.take(line, known)
             pruning.note_use(line, known)
         except Exception as error:
-            # Whatever broke, the last data that could be read is better than silence.
+            # Whatever broke, the last data that could be read is better than silence, but no better than
+            # a forecast that is out already.
             before = [other for other in issues.days(line) if other < day][-1:]
-            if not before:
+            if out or not before:
                 raise
             snapshot = issues.find(line, before[0]).record["snapshot"]
             known = stack.enter_context(snapshots.restored(line, snapshot))
@@ -69,14 +70,17 @@ def _outdated(issue: Issue, study: Study) -> str:
 
 def _known(line: Line, experiment: Experiment, day: date) -> tuple[Experiment, int]:
     """Live, all that has arrived; from files, what was published by the origin. Views cut both at the origin."""
-    whole = known = current(line, experiment)
+    whole = current(line, experiment)
     origin = timing.origin_of(whole.data.clock, day)
     if out_of_reach(whole, origin):
         raise too_far(whole, origin)
     if whole is experiment:
-        known = experiment.as_of(timing.moment_of(whole.data.clock, origin))
         pruning.note_use(line, whole)
-    return known, origin
+        return experiment.as_of(timing.moment_of(whole.data.clock, origin)), origin
+    if experiment.study.data.source == "table":
+        # Its places, for the weather forecasts, are read from the uncut table.
+        pruning.note_use(line, experiment, with_runs=False)
+    return whole, origin
 
 
 def _missed(line: Line, known: Experiment, origin: int) -> list[int]:

@@ -53,8 +53,11 @@ def reproduce(line: Line, issue: Issue) -> Reproduction:
         if issue.version == issues.FALLBACK:
             rows = composer.fallback(troubles).rows
         else:
+            items = served(line, known, record)
             ledgers = {fit.key: Ledger.of(line, known, fit, record["round"]) for fit in known.fits}
-            today = _forecast_again(line, served(line, known, record), origin)
+            # Another release may name a ledger otherwise, so the record's word comes first.
+            ledgers |= {fit.key: Ledger(step.folder.parent, record["round"]) for fit, step in items}
+            today = _forecast_again(line, items, origin)
             rows = composer.compose(ledgers, troubles, record["since"], today).rows
     return Reproduction(rows, _difference(issue.rows, rows))
 

@@ -166,3 +166,61 @@ def test_a_study_with_many_origins_a_day_is_refused(desk):
     desk.settings = {"day_ahead": False}
     with pytest.raises(StudyError, match="day_ahead: true"):
         desk.issue(22)
+
+
+def test_a_reissue_from_a_table_that_cannot_be_read_leaves_the_sound_version_standing(desk):
+    desk.issue(21)
+    sound = desk.issue(22)
+    desk.settings = {"data": {"targets": ["demnad"]}}
+    with pytest.raises(DataError, match="demnad"):
+        desk.issue(22)
+    desk.settings = {}
+    assert desk.issue(22) == sound
+
+
+def test_a_day_issued_far_ahead_does_not_keep_the_next_mornings_out_of_latest(desk, monkeypatch):
+    def latest_after(day, now):
+        monkeypatch.setattr(timing, "now", lambda: now)
+        desk.issue(day)
+        return pl.read_parquet(desk.line.published / "latest.parquet")["local_time"][0][8:10]
+
+    runs = [(21, at(20, 23)), (25, at(21, 12)), (22, at(21, 23)), (20, at(22, 12))]
+    assert [latest_after(*run) for run in runs[:3]] == ["21", "25", "22"]
+    assert latest_after(*runs[3]) == "22"
+
+
+def test_frozen_weights_outlast_the_memory(desk):
+    desk.settings = {
+        "combination": {"online": False},
+        "daily": {"memory": 28, "catch_up": 0},
+        "windows": {"length": "month", "warmup": "14d"},
+        "models": ["ridge", {"model": "persistence", "aggregate": True}],
+    }
+    first, later = (
+        desk.issue(day).record["combination"]["demand"]["weights"] for day in (1, date(2023, 4, 5))
+    )
+    assert first["ridge"] > 0.6 and later == first
+
+
+def test_bad_solar_and_a_blank_day_leave_a_later_day_of_load_sound(desk):
+    sun = (6 - (pl.col("time").dt.hour() - 12).abs()).clip(0) * (20 + pl.col("temperature")).abs() / 9
+    desk.frame = grid_frame().with_columns(
+        demand=pl.when(~pl.col("time").is_between(at(15), at(16))).then("demand"),
+        solar=pl.when(zone="z0").then(sun),
+    )
+    desk.settings = {
+        "data": {"targets": ["demand", "solar"]},
+        "kinds": {"demand": "demand", "solar": "solar"},
+        "derived": {"net_load": "demand - solar"},
+        "models": ["ridge"],
+    }
+    rows = desk.issue(22).forecast
+    sound = rows.filter(degraded=False)
+    assert set(sound["target"]) == {"demand"} and len(sound) == 5 * 24
+    assert set(rows.filter(target="net_load")["node"]) <= {"z0"}
+
+
+def test_a_day_past_the_calendar_says_so(desk):
+    desk.frame = grid_frame(2, 40, datetime(2061, 1, 2, 23, tzinfo=UTC))
+    desk.settings = {"models": ["persistence"]}
+    assert "school holidays" in " ".join(desk.issue(date(2061, 2, 9)).describe())

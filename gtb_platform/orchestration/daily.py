@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import dagster as dg
 
-from gtb_platform.errors import GtbError
+from gtb_platform.errors import DataError, GtbError
 from gtb_platform.orchestration import monitoring
 from gtb_platform.orchestration.launch import execute, shared_instance
 from gtb_platform.orchestration.metadata import plain_failures
@@ -25,6 +25,8 @@ REISSUE = "gtb/reissue"
 _PRIORITY = {"dagster/priority": "10"}
 _BESIDE_RETRAINING = timedelta(hours=2)
 """Allowed for a first download, and for publishing, before Dagster ends a scheduled run."""
+_MOST_FAILURES = 31
+"""Days without data after which a range is given up: a mistyped year must not be tried day by day."""
 
 Watch = Callable[[Issue], None]
 
@@ -34,9 +36,11 @@ def definitions(
 ) -> dg.Definitions:
     """Without `days`, a partition for each day from the test period up to tomorrow."""
     study = scope.study
+    if not days and not _has_a_tomorrow(study):
+        return dg.Definitions()
     if days:
         first, stop = days[0], str(days[1] + timedelta(days=1))
-        ahead = max((days[1] - date.today()).days + 3, 0)
+        ahead = max((days[1] - timing.now().date()).days + 3, 0)
     else:
         first, stop, ahead = min(study.test[0], timing.now().date() - timedelta(days=1)), None, 2
     partitions = dg.DailyPartitionsDefinition(
@@ -72,6 +76,14 @@ def run_daily(
     with shared_instance(scope.open().store) as instance:
         if reason := execute(job, instance, {name: value for name, value in tags.items() if value}):
             raise GtbError(reason)
+
+
+def _has_a_tomorrow(study: Study) -> bool:
+    """Not a benchmark, whose data has ended, nor a paper's French study: frozen models on the real weather."""
+    source = study.data.source
+    return not (
+        source == "benchmark" or (source == "france" and study.weather_mode == "observed" and not study.adapt)
+    )
 
 
 def _cron(study: Study, after: timedelta = timedelta()) -> str:
@@ -135,26 +147,48 @@ def _forecast(scope: Scope, days: dg.PartitionsDefinition, watch: Watch | None) 
     )
     def forecast(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
         keys, reason = sorted(context.partition_keys), context.run.tags.get(REISSUE, "")
+
+        def mark(key: str, issue: Issue) -> None:
+            context.log_event(dg.AssetMaterialization(spec.key, None, _metadata(issue), key))
+
         with plain_failures():
             experiment, line, _ = monitoring.open_for(scope, context)
+            out, failed = {}, {}
             for key in keys:
                 try:
-                    asked, *caught_up = issue_day(line, experiment, date.fromisoformat(key), reason)
+                    out[key], *caught_up = issue_day(line, experiment, date.fromisoformat(key), reason)
                 except Exception as error:
-                    health.alert_failure(line, scope.study, key, str(error))
-                    raise
-                context.add_asset_metadata(_metadata(asked), partition_key=key)
+                    failed[key] = error
+                    if len(failed) == 1:
+                        health.alert_failure(line, scope.study, key, str(error))
+                    # A gap in the data costs its own days alone. Anything else would only happen again.
+                    if isinstance(error, DataError) and len(failed) < _MOST_FAILURES:
+                        continue
+                    break
+                context.add_asset_metadata(_metadata(out[key]), partition_key=key)
                 for issue in caught_up:
-                    context.log_event(
-                        dg.AssetMaterialization(spec.key, None, _metadata(issue), str(issue.day))
-                    )
-                for issue in (*caught_up, asked):
+                    mark(str(issue.day), issue)
+                for issue in (*caught_up, out[key]):
                     context.log.info("\n".join(issue.describe()))
                     if watch:
                         watch(issue)
+            if failed:
+                # A step that raises leaves green only the days that it has logged.
+                for key, issue in out.items():
+                    mark(key, issue)
+                raise _summed_up(failed, len(out))
         yield dg.MaterializeResult(asset_key=spec.key)
 
     return forecast
+
+
+def _summed_up(failed: dict[str, Exception], issued: int) -> Exception:
+    days, errors = list(failed), list(failed.values())
+    if len(days) + issued == 1 or not isinstance(errors[-1], DataError):
+        return errors[-1]
+    span = f"{days[0]} to {days[-1]}" if len(days) > 1 else days[0]
+    rest = " Later days were not tried." * (len(days) == _MOST_FAILURES)
+    return DataError(f"{issued} of the days are out, and {len(days)} not ({span}).{rest} {errors[0]}")
 
 
 def _metadata(issue: Issue) -> dict[str, dg.MetadataValue]:

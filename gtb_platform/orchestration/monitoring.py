@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from gtb_platform.errors import DataError
+from gtb_platform.errors import GtbError
 from gtb_platform.orchestration.metadata import as_table, plain_failures
 from gtb_platform.orchestration.scope import Scope
 from gtb_platform.stages.daily import health, monitoring, timing
@@ -58,7 +58,7 @@ def monitor(scope: Scope) -> dg.AssetsDefinition:
             experiment, line, day = open_for(scope, context)
         try:
             monitoring.rescore(line, experiment)
-        except DataError as error:
+        except GtbError as error:
             context.log.warning(f"The scores stay as they were. {error}")
         found = health.health(line, scope.study, day)
         if found.level and not (found.issue and found.issue.record["timing"] == "replay"):

@@ -15,11 +15,16 @@ import pytest
 import yaml
 
 from gtb_platform.orchestration.catalogue import load_definitions
-from gtb_platform.stages.daily import issues, monitoring, timing
+from gtb_platform.orchestration.launch import why_failed
+from gtb_platform.stages.daily import issues, monitoring, polling, timing
 from gtb_platform.stages.daily.line import Line
 from gtb_platform.stages.daily.reproducing import reproduce
+from gtb_platform.stages.experiment import Experiment
+from gtb_platform.stages.feeds import refresh
 from gtb_platform.store import Store
-from gtb_platform_tests.grids import write_study
+from gtb_platform.study.loading import validated
+from gtb_platform.study.study import Study
+from gtb_platform_tests.grids import grid_frame, write_study
 from gtb_platform_tests.moody import moody
 from gtb_platform_tests.mornings import scheduled_run
 from gtb_platform_tests.processes import eventually, started
@@ -243,3 +248,54 @@ def test_a_run_that_fails_or_dies_is_reported_once(tmp_path, monkeypatch):
         ("2024-01-02", "failed"),
     ]
     assert "cannot be forecast" in alerts[0]["text"] and "too long" in alerts[1]["text"]
+
+
+def test_a_gap_in_the_data_costs_a_backfill_only_its_own_days(tmp_path, monkeypatch):
+    gap = pl.col("time").is_between(
+        datetime(2023, 2, 28, 23, tzinfo=UTC), datetime(2023, 3, 16, 22, tzinfo=UTC)
+    )
+    write_study(
+        tmp_path / "studies",
+        grid_frame(2).filter(~gap),
+        models=["persistence"],
+        test="2023-03-13..2023-03-26",
+    )
+    monkeypatch.setenv("GTB_HOME", str(tmp_path))
+    monkeypatch.setenv("GTB_STUDIES", "")
+    instance, job = dg.DagsterInstance.ephemeral(), load_definitions().resolve_job_def("grid_daily")
+    tags = {
+        "dagster/asset_partition_range_start": "2023-03-14",
+        "dagster/asset_partition_range_end": "2023-03-19",
+    }
+    result = job.execute_in_process(instance=instance, tags=tags, raise_on_error=False)
+    out = [str(day) for day in issues.days(Line(Store.open(tmp_path), "grid"))]
+    assert out == ["2023-03-14", "2023-03-18", "2023-03-19"]
+    assert instance.get_materialized_partitions(dg.AssetKey(["grid", "daily_forecast"])) == set(out)
+    assert "3 not (2023-03-15 to 2023-03-17)" in why_failed(result)
+
+
+def test_benchmarks_and_the_papers_studies_have_nothing_daily(tmp_path, monkeypatch):
+    monkeypatch.setenv("GTB_HOME", str(tmp_path))
+    monkeypatch.setenv("GTB_STUDIES", "chickenpox,paper_load,paper_netload,france")
+    found = load_definitions()
+    names = [part.name for part in (*found.schedules, *found.sensors, *found.resolve_all_job_defs())]
+    names += [spec.group_name for spec in found.resolve_all_asset_specs()]
+    assert {name.partition("_daily")[0] for name in names if "_daily" in name} == {"france"}
+
+
+def test_what_another_study_archives_during_the_poll_is_seen(tmp_path, monkeypatch):
+    with FakeServices(datetime(2026, 3, 10, 9, tzinfo=UTC), days=20) as fake:
+        monkeypatch.setattr(timing, "now", lambda: fake.now)
+        experiment = Experiment.open(validated(Study, fake.study(), "live"), tmp_path)
+        line = Line.of(experiment)
+        polling.poll(line, experiment)
+        fake.now += DAY
+
+        def overtaken(experiment, now, services):
+            fake.now += timedelta(seconds=1)
+            refresh(experiment, fake.now)
+            return refresh(experiment, now, services)
+
+        monkeypatch.setattr(polling, "refresh", overtaken)
+        polling.poll(line, experiment)
+    assert polling.current(line, experiment).data.series.times[-1] > np.datetime64("2026-03-11T06:00")

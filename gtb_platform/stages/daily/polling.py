@@ -50,8 +50,9 @@ def poll(line: Line, experiment: Experiment, services: Services | None = None) -
     """Each feed's `name`, `latest` content, `error` and whether it is `essential`."""
     if not is_live(experiment):
         return []
-    now = timing.now()
-    line.note("feeds", {"at": now, "states": [asdict(state) for state in refresh(experiment, now, services)]})
+    states = [asdict(state) for state in refresh(experiment, timing.now(), services)]
+    # Dated at its end: a study that shares the archive may have stored today's values while this one waited.
+    line.note("feeds", {"at": timing.now(), "states": states})
     return last_poll(line, experiment)[1]
 
 

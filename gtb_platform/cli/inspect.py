@@ -42,7 +42,7 @@ def inspect(
 
     if out:
         check_destination(out)
-        if out.resolve() in {path.resolve() for path in paths}:
+        if out.exists() and any(out.resolve().is_relative_to(path.resolve()) for path in paths):
             raise GtbError(f"--out would overwrite {out}, which is being read. Name another file.")
     found = inspection.inspect(paths, changes or ())
     for contents in found.contents:

@@ -150,12 +150,7 @@ def _checked(title: str, reading: Reading, kinds: dict[str, str]) -> Part:
 
 
 def _table(path: Path, changes: Sequence[str], alone: bool) -> Contents:
-    try:
-        guessed = guess(path)
-    except DataError:
-        if not changes:
-            raise
-        guessed = {"path": str(path)}
+    guessed = guess(path, changed(DataSettings(), changes))
     settings = changed(validated(DataSettings, guessed, path.name), changes)
     series, weather = tables.read_series(settings), tables.read_weather(settings)
     if not settings.targets and not alone:

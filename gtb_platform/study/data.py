@@ -1,5 +1,6 @@
 """The `data` block of a study: where the series come from and how to read them."""
 
+import codecs
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -31,6 +32,14 @@ def _known_zone(name: str) -> str:
     return zones[name.lower()]
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"unknown encoding '{name}'. Write it like cp1250, cp1251 or shift_jis.") from None
+    return codecs.lookup(name).name
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 
@@ -42,10 +51,12 @@ class TableSettings(Settings):
     """Files, folders or patterns of a table, relative to the study file."""
     sheet: Names = ()
     """Sheets to read, where a workbook has a table on more than one."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    """Of text files that are not Unicode or Western Windows text: `cp1250`, `cp1251`, `shift_jis`."""
     time: Names = ()
     """Column of stamps, or several: [date, hour], [year, month, day]. Found by itself if left out."""
     node: str | None = None
-    """Column of node names; leave it out for one column per node. `<file>` names each after its file."""
+    """Column of node names; none for a column per node. `<file>` or `<sheet>` names each after that."""
     layout: Literal["nodes", "hours"] | None = None
     """What columns headed 1 to 24 are, in a table of dates with no `node` column."""
     ignore: Names = ()

@@ -1,5 +1,6 @@
 """Reads one file, whatever its format, as a table with named columns."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -18,7 +19,7 @@ def read_cells(path: Path) -> pl.DataFrame:
     return read_table(path).frame.cast({pl.Categorical: pl.String})
 
 
-def read_table(path: Path, sheet: str | None = None) -> Table:
+def read_table(path: Path, sheet: str | None = None, encoding: str | None = None) -> Table:
     """`read_cells` with each row's line. Parquet's text is Categorical here, a quarter of the memory."""
     try:
         with path.open("rb") as stream:
@@ -27,11 +28,12 @@ def read_table(path: Path, sheet: str | None = None) -> Table:
         data = unpack(path)
         if data.startswith(WORKBOOKS):
             return _workbook(data, path.name, sheet)
-        return find_table(text_rows(data, path.name), path.name)
+        return find_table(text_rows(data, path.name, encoding), path.name)
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror or error}.") from error
     except UnicodeError as error:
-        raise DataError(f"{path.name} is in an unknown encoding. Save it as UTF-8.") from error
+        kind = encoding or "Unicode or Western"
+        raise DataError(f"{path.name} is not {kind} text. Save it as UTF-8, or set `encoding`.") from error
     except (DataError, MemoryError):
         raise
     except Exception as error:
@@ -55,7 +57,7 @@ def _workbook(data: bytes, name: str, sheet: str | None) -> Table:
     tables, failure = {}, DataError(f"{name} is empty.")
     for title, rows in sheet_rows(data, name, sheet):
         try:
-            tables[title] = find_table(rows, name)
+            tables[title] = replace(find_table(rows, name), sheet=title)
         except DataError as error:
             failure = error
     if not tables:
@@ -71,7 +73,7 @@ def _workbook(data: bytes, name: str, sheet: str | None) -> Table:
     if len(rivals) > 1:
         raise DataError(
             f"{name} has a table on several sheets: {', '.join(rivals)}. Name the ones to read in the "
-            "`sheet` setting, or save each as a file."
+            "`sheet` setting, with `node: <sheet>` if each is a node."
         )
     return largest
 

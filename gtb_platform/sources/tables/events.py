@@ -10,9 +10,9 @@ import polars as pl
 
 from gtb_platform.errors import DataError, suggest
 from gtb_platform.sources.tables.cells import read_table
+from gtb_platform.sources.tables.headings import stated_zone
 from gtb_platform.sources.tables.stamps import Stamps, holds_stamps, infer_order, parse_stamps
 from gtb_platform.sources.tables.table import NODE_NAMES, Table, as_text, fold, node_key, speller, squeeze
-from gtb_platform.sources.tables.times import zone_of
 from gtb_platform.sources.tables.zones import utc_moments, whole_days
 
 HEADINGS = {
@@ -57,7 +57,7 @@ def read_events(path: Path, timezone: str, nodes: Sequence[str] = ()) -> pl.Data
         if key not in stamps:
             return pl.Series([None] * len(table.frame), dtype=pl.Datetime("us", "UTC"))
         found = whole_days(stamps[key], _bare(table, stamps[key]) & day_end)
-        return utc_moments(found, zone_of([dated[key]], timezone))
+        return utc_moments(found, stated_zone(table, [dated[key]], timezone))
 
     start, that_day = moments("start", False), moments("start", True)
     end = moments("end", True)

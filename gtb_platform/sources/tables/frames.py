@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 def as_polars(frame: "pl.DataFrame | pd.DataFrame") -> pl.DataFrame:
     """A pandas index counts as columns, unless it only numbers the rows."""
     if isinstance(frame, pl.DataFrame):
-        return frame
+        return frame.select(pl.exclude(pl.Object))
     if not hasattr(frame, "reset_index"):
         raise DataError(f"Expected a pandas or Polars DataFrame, not {type(frame).__name__}.")
+    frame = frame.to_frame() if frame.ndim == 1 else frame
     counter = frame.index.dtype.kind == "i" and frame.index.name is None
     repeated = frame.index.name in getattr(frame, "columns", ())
     flat = frame.reset_index(drop=counter or repeated).rename(columns=str)

@@ -9,15 +9,20 @@ import polars as pl
 
 from gtb_platform.errors import DataError
 from gtb_platform.panel import MAX_CELLS, TOTAL, Array, Panel, Reading, utc_series
-from gtb_platform.sources.tables.layouts import FROM_FILE, LONE_NODE, Block
+from gtb_platform.sources.tables.layouts import FROM_FILE, FROM_SHEET, LONE_NODE, Block
+from gtb_platform.sources.tables.stamps import DAY
 from gtb_platform.sources.tables.table import CHUNK, fold, listing, node_key
-from gtb_platform.sources.tables.timeline import Timeline, lay_out
+from gtb_platform.sources.tables.timeline import Timeline, describe, lay_out
 from gtb_platform.sources.tables.zones import show
 from gtb_platform.study.data import TableSettings
 
 SUM_NAME = re.compile(r"\b(totals?|totale|totaal|sum|summe|somme|gesamt|all|system|national)\b")
 SUM_TOLERANCE = 0.01
 """How far a total may be from the sum, as a share of the nodes' absolute values, on nine rows of ten."""
+UNNAMED_TOLERANCE = 0.001
+"""The same for a node whose name does not say that it is a sum, such as `ERCOT`."""
+COARSE_DAYS = 7
+"""So long a run of evenly spaced values is another step, not a fault of the meter."""
 
 
 def fill(
@@ -84,8 +89,8 @@ def _fill_variable(
     if example and clashed.sum() * 2 > np.isfinite(grid).sum():
         block, entry = example
         fix = block.table.advice(
-            f"node to the column that tells the series apart ('{FROM_FILE}' for a file each), or its time "
-            "to all the columns of date and hour",
+            f"node to the column that tells the series apart ('{FROM_FILE}' or '{FROM_SHEET}' for one each), "
+            "or its time to all the columns of date and hour",
             "Give each node and time once.",
         )
         raise block.error(
@@ -119,15 +124,41 @@ def _select(panel: Panel, columns: list[int]) -> Panel:
     return replace(panel, nodes=tuple(panel.nodes[column] for column in columns), values=values)
 
 
+def require_one_step(panel: Panel) -> None:
+    """Hourly values among quarter-hours fit the grid, but would pass for quarter-hours with gaps between."""
+    step = int(panel.step / np.timedelta64(1, "s"))
+    for grid in panel.values.values():
+        present = np.isfinite(grid)
+        alone = (present[1:-1] & ~present[:-2] & ~present[2:]).sum(axis=0)
+        for column in np.flatnonzero(alone > COARSE_DAYS):
+            rows = np.flatnonzero(present[:, column])
+            runs = pl.Series(np.diff(rows) * step).rle().struct.unnest()
+            gap, count = runs["value"].to_numpy(), runs["len"].to_numpy().astype(int)
+            for run in np.flatnonzero((gap > step) & (gap <= 3600) & (gap * count >= COARSE_DAYS * DAY)):
+                since = panel.times[rows[count[:run].sum()]].astype(int)
+                raise DataError(
+                    f"'{panel.nodes[column]}' has a step of {describe(int(gap[run]))} from {show(since)} UTC, and "
+                    f"other values one of {describe(step)}. Bring them to one step, or list the node in "
+                    "data.ignore."
+                )
+
+
 def set_total_aside(reading: Reading) -> Reading:
-    """A node that is named like a sum and is one becomes `published`, so that it is not counted twice."""
+    """A node that is the sum of the others becomes `published`, so that it is not counted twice.
+
+    It must be named like a sum, or else be the largest and match three or more others closely.
+    """
     panel = reading.panel
     if len(panel.nodes) == 1:
         return rename_total(reading)
+    peaks = np.nan_to_num(np.fmax.reduce(next(iter(panel.values.values()))))
+    largest = peaks.argmax() if np.count_nonzero(peaks) > 3 and not reading.published else None
     for column, node in enumerate(panel.nodes):
-        if not SUM_NAME.search(fold(node)):
+        named = SUM_NAME.search(fold(node))
+        if not named and column != largest:
             continue
-        if all(_is_sum(grid, column) for grid in panel.values.values()):
+        tolerance = SUM_TOLERANCE if named else UNNAMED_TOLERANCE
+        if all(_is_sum(grid, column, tolerance) for grid in panel.values.values()):
             return set_total_aside(
                 Reading(
                     _select(panel, [other for other in range(len(panel.nodes)) if other != column]),
@@ -152,9 +183,12 @@ def rename_total(reading: Reading) -> Reading:
     return replace(reading, panel=replace(reading.panel, nodes=(LONE_NODE,)), conflicts=conflicts)
 
 
-def _is_sum(grid: Array, column: int) -> bool:
-    sample = grid[np.isfinite(grid[:, column])][:: max(grid.size // CHUNK, 1)].astype(float)
+def _is_sum(grid: Array, column: int, tolerance: float) -> bool:
+    rows = np.flatnonzero(np.isfinite(grid[:, column]))
+    sample = grid[rows[:: max(grid.size // CHUNK, 1)]].astype(float)
     total, others = sample[:, column], np.delete(sample, column, axis=1)
-    close = np.abs(np.nansum(others, axis=1) - total) <= SUM_TOLERANCE * np.nansum(np.abs(others), axis=1)
+    close = np.abs(np.nansum(others, axis=1) - total) <= tolerance * np.nansum(np.abs(others), axis=1)
+    if tolerance < SUM_TOLERANCE:  # Rows at zero, or with few terms, match by chance.
+        return bool(len(sample) and (close & ((np.abs(others) > 0).sum(axis=1) >= 3)).mean() >= 0.9)
     telling = close | np.isfinite(others).all(axis=1)
     return not len(sample) or bool(telling.any() and close[telling].mean() >= 0.9)

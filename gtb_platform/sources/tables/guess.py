@@ -9,12 +9,13 @@ import polars as pl
 
 from gtb_platform.errors import DataError
 from gtb_platform.sources.tables.cells import read_table
+from gtb_platform.sources.tables.headings import time_columns
 from gtb_platform.sources.tables.layouts import COVARIATE, is_bookkeeping
 from gtb_platform.sources.tables.numbers import holds_numbers
 from gtb_platform.sources.tables.paths import series_files
 from gtb_platform.sources.tables.places import LATITUDE, LONGITUDE
 from gtb_platform.sources.tables.table import NODE_NAMES, Table, fold
-from gtb_platform.sources.tables.times import hour_columns, time_columns
+from gtb_platform.sources.tables.times import hour_columns
 from gtb_platform.study.data import DataSettings
 
 TARGET = re.compile(r"\b(load|demand|consumption|consommation|verbrauch|power|energy|value|y|[kmg]wh?)\b")
@@ -29,12 +30,13 @@ def guess(path: Path, given: DataSettings | None = None) -> dict[str, Any]:
     """
     settings = (given or DataSettings()).model_copy(update={"path": (path,)})
     largest = max(series_files(settings), key=lambda file: file.stat().st_size)
-    table = replace(read_table(largest, next(iter(settings.sheet), None)), block="data" if given else None)
+    table = read_table(largest, next(iter(settings.sheet), None), settings.encoding)
+    table = replace(table, block="data" if given else None)
     if not len(table.frame):
         raise DataError(f"{table.name} has column names but no rows.")
     time = time_columns(table, settings)
     taken = {*time, table.find(*LATITUDE), table.find(*LONGITUDE)}
-    taken |= set(map(table.find, (*settings.ignore, *settings.covariates)))
+    taken |= set(map(table.find, (*settings.ignore, *settings.targets, *settings.covariates)))
     rest = [name for name in table.frame.columns if name not in taken]
     hours = hour_columns(rest) if len(time) != 2 and _once_a_day(table, time) else None
     rest = [name for name in rest if not hours or name not in hours[0]]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -48,10 +49,12 @@ def find_table(rows: Rows, name: str) -> Table:
     if head is None:
         raise DataError(f"{name} has no row of column names above its values. Add one.")
     header, body = row(kept[head]), kept[head + 1 :]
-    while len(body) and all(UNIT.fullmatch(cell) for cell in row(body[0]) if cell):
-        body = body[1:]
+    leading = rows.cells.gather(starts[body[:SAMPLE_ROWS]])
+    timed = sum(bool(DATE.match(cell)) for cell in leading.drop_nulls()) > FOOTER_ROWS
+    captions = list(takewhile(lambda cells: _is_caption(cells, timed), map(row, body[:FOOTER_ROWS])))
+    body = body[len(captions) :]
     last = [row(index) for index in body[-FOOTER_ROWS:]]
-    body = body[: len(body) - _footer(last, sum(map(bool, header)))]
+    body = body[: len(body) - _footer(last, sum(map(bool, header)), timed)]
     first = next(index for index, cell in enumerate(header) if cell)
     echoes = body[
         (_column(rows, starts[body], rows.widths[body], first) == header[first]).arg_true().to_numpy()
@@ -77,7 +80,19 @@ def find_table(rows: Rows, name: str) -> Table:
             heading = f"{heading} (column {index + 1})"
         columns[heading] = column
     frame = pl.DataFrame(columns)
-    return Table(frame, name, rows.lines[body], rows.separator, frozenset(unnamed), frozenset(repeated))
+    under = {
+        key: cell for cells in captions for key, cell in zip(header, cells, strict=False) if key and cell
+    }
+    return Table(
+        frame, name, rows.lines[body], rows.separator, frozenset(unnamed), frozenset(repeated), under
+    )
+
+
+def _is_caption(row: Row, timed: bool) -> bool:
+    """Units or, in a series whose rows are `timed` (start with a date), a row that starts with a word."""
+    cells = list(filter(None, row))
+    worded = not any(map(str.isdigit, row[0] or "".join(cells)))
+    return (timed and worded) or all(map(UNIT.fullmatch, cells))
 
 
 def _column(rows: Rows, starts: Array, widths: Array, index: int) -> pl.Series:
@@ -107,10 +122,12 @@ def _header(sample: list[Row]) -> int | None:
     return next(full, None)
 
 
-def _footer(last: list[Row], width: int) -> int:
+def _footer(last: list[Row], width: int, timed: bool) -> int:
     """How many of the last rows are lone remarks, or totals and the like of the rows above."""
     cells = Counter(cell for row in last for cell in row)
     for count, row in enumerate(reversed(last)):
+        if timed and _is_caption(row, timed):
+            continue
         texts = [cell for cell in row if cell and not NUMBER.fullmatch(cell)]
         if len(texts) != 1 or DATE.match(texts[0]):
             return count

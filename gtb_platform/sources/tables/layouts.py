@@ -10,14 +10,14 @@ import polars as pl
 
 from gtb_platform.errors import DataError, suggest
 from gtb_platform.panel import Array
-from gtb_platform.sources.tables import times
+from gtb_platform.sources.tables import headings, times
 from gtb_platform.sources.tables.numbers import holds_numbers, parse_numbers
 from gtb_platform.sources.tables.places import LATITUDE, LONGITUDE, table_places
 from gtb_platform.sources.tables.stamps import DAY, Stamps
 from gtb_platform.sources.tables.table import MissingColumnError, Table, fold, listing, squeeze
 from gtb_platform.study.data import TEMPERATURE_NAME, TableSettings
 
-FROM_FILE = "<file>"
+FROM_FILE, FROM_SHEET = "<file>", "<sheet>"
 LONE_NODE = "site"
 """The node of a table that holds one series, or weather that all nodes share."""
 
@@ -27,7 +27,8 @@ COVARIATE = re.compile(
 )
 BOOKKEEPING = re.compile(
     r"year|month|week|day|hour|minute|weekday|day of (week|year)|dow|(is )?(holiday|weekend)|dst|"
-    r"index|id|row|unnamed \d+|index level \d+|timestamp|epoch"
+    r"index|id|nr|row( number)?|unnamed \d+|index level \d+|timestamp|epoch|(utc|gmt) offset|"
+    r"hour (ending|beginning|of day)|((settlement|trading) )?(period|interval)|(.* )?(status|flag|quality)"
 )
 
 
@@ -75,6 +76,11 @@ class Block:
     def error(self, entry: int, problem: str) -> DataError:
         return self.table.error(entry if self.rows is None else self.rows[entry], problem)
 
+    def describe(self, entries: Array) -> pl.DataFrame:
+        """Of each entry, the `series` that it is in and a hash of its values, `content`."""
+        values = pl.DataFrame(np.hstack([part.values[entries] for part in self.parts]), orient="row")
+        return pl.DataFrame({"series": self.node_codes[entries], "content": values.hash_rows()})
+
     @property
     def filled(self) -> Array:
         """[entry]: whether it has any value."""
@@ -82,8 +88,8 @@ class Block:
 
 
 def read_block(table: Table, settings: TableSettings, wanted: Wanted, timezone: str) -> Block:
-    time = times.time_columns(table, settings)
-    node = None if settings.node in (None, FROM_FILE) else table.require(str(settings.node))
+    time = headings.time_columns(table, settings)
+    node = None if settings.node in (None, FROM_FILE, FROM_SHEET) else table.require(str(settings.node))
     taken = {*time, node, *map(table.find, (*settings.ignore, *wanted.others))}
     taken |= {table.find(*LATITUDE), table.find(*LONGITUDE)} if table.find(*LONGITUDE) else set()
     named = {column: name for given, name in wanted.variables.items() if (column := table.find(given))}
@@ -96,7 +102,8 @@ def read_block(table: Table, settings: TableSettings, wanted: Wanted, timezone: 
 
     stamps, clocks = times.read_times(table, time, settings.date_order)
     hours = None if clocks or (stamps.clock > 0).any() else _hours(table, rest, settings)
-    lone = re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", table.name) if settings.node == FROM_FILE else LONE_NODE
+    stem = re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", table.name)
+    lone = {FROM_FILE: stem, FROM_SHEET: table.sheet or stem}.get(settings.node or "", LONE_NODE)
     nodes, codes = table.labels(node) if node else ((lone,), np.zeros(len(table.frame), np.int32))
     places, notes, rows = table_places(table, nodes, codes), [], None
 
@@ -127,10 +134,9 @@ def read_block(table: Table, settings: TableSettings, wanted: Wanted, timezone: 
             f"{table.name} has no column '{first}'. {hint}{suggest(first, table.frame.columns)}"
         )
 
-    headings = [fold(name) for name in (*time, *(hours[0][:1] if hours else ()))]
-    ending = any(times.ENDING.search(re.sub(r"\d", " ", heading)) for heading in headings)
+    ending = any(map(headings.names_end, (*time, *(hours[0][:1] if hours else ()))))
     ending |= clocks.name_ends if clocks else (stamps.clock == DAY).any() and not (stamps.clock == 0).any()
-    timezone = settings.stamp_timezone or times.zone_of(time, timezone)
+    timezone = settings.stamp_timezone or headings.stated_zone(table, time, timezone)
     light = replace(table, frame=pl.DataFrame(schema=table.frame.schema))
     block = Block(light, stamps, timezone, bool(ending), nodes, codes, parts, rows, places, tuple(notes))
     for absent, column in ((stamps.codes < 0, "' or '".join(time)), (codes < 0, node)):
@@ -150,7 +156,12 @@ def _hours(table: Table, names: list[str], settings: TableSettings) -> tuple[lis
         raise MissingColumnError(
             f"{table.name} has no column per hour, such as h1 to h24, or 00:00 to 23:30."
         )
-    if hours and hours[1].step and not (settings.node or settings.layout) and fold(hours[0][0])[0] != "h":
+    if (
+        hours
+        and hours[1].step
+        and not (settings.node or settings.layout)
+        and not re.match("h|[st]p", fold(hours[0][0]))
+    ):
         fix = table.advice("layout to hours or nodes", "Head hours like h1, and nodes by name.")
         raise DataError(f"{table.name}: columns {listing(hours[0])} may be hours of the day or nodes. {fix}")
     return hours

@@ -45,13 +45,15 @@ def table_places(table: Table, nodes: Sequence[str], codes: Array) -> Places:
     }
 
 
-def read_places(path: Path, node: str | None) -> Places:
-    table = read_table(path)
+def read_places(path: Path, node: str | None, encoding: str | None) -> Places:
+    table = read_table(path, encoding=encoding)
     spare = set(table.frame.columns) - {table.require(*LATITUDE), table.require(*LONGITUDE)}
     column = (
         spare.pop() if len(spare) == 1 else table.require(*filter(None, [node]), *NODE_NAMES, "name", "id")
     )
-    return table_places(table, *table.labels(column))
+    if not (places := table_places(table, *table.labels(column))):
+        raise DataError(f"{table.name} holds no coordinates.")
+    return places
 
 
 def locate(nodes: Sequence[str], places: Mapping[str, tuple[float, float]]) -> Array | None:

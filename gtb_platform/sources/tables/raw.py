@@ -25,7 +25,7 @@ MAX_TEXT_CELLS = 150_000_000
 MAX_COLUMNS = 50_000
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-"""A table holds too few words to tell one Windows code page from another, so only the Western one is read."""
+"""A table holds too few words to tell one code page from another, so any other must be named."""
 SEPARATORS = "\t;|,"
 """The comma comes last, as it also turns up inside numbers."""
 SAMPLE_ROWS = 200
@@ -63,7 +63,7 @@ def unpack(path: Path) -> bytes:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise too_large(path.name, f"{MAX_BYTES:,} bytes unpacked")
-            if "[Content_Types].xml" in archive.namelist():
+            if {"[Content_Types].xml", "META-INF/manifest.xml"} & set(archive.namelist()):
                 _check_extent(archive, path.name)
                 break
             members = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
@@ -87,8 +87,10 @@ def _check_extent(workbook: zipfile.ZipFile, name: str) -> None:
                 raise too_large(name, f"{MAX_TEXT_CELLS:,} cells (look for a stray cell far from the table)")
 
 
-def text_rows(data: bytes, name: str) -> Rows:
-    encoding = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=max(len(data), 1))["encoding"]
+def text_rows(data: bytes, name: str, encoding: str | None = None) -> Rows:
+    encoding = (
+        encoding or chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    )
     if encoding is None:
         raise DataError(f"{name} is not a table. Save it as CSV, xlsx or Parquet.")
 
@@ -130,12 +132,17 @@ def text_rows(data: bytes, name: str) -> Rows:
 
 
 def _separator(sample: list[str]) -> str:
-    """The first separator that splits most of the lines, or else the one that splits the most."""
+    """The first that splits most lines, the header among them: `BZN|DE` is a name if only values have bars."""
     split = {
-        separator: sum(len(next(csv.reader([line[:10_000]], delimiter=separator))) > 1 for line in sample)
+        separator: [
+            line for line in sample if len(next(csv.reader([line[:10_000]], delimiter=separator))) > 1
+        ]
         for separator in SEPARATORS
     }
-    return next(separator for separator in SEPARATORS if split[separator] >= 0.8 * max(split.values()))
+    usual = [mark for mark in SEPARATORS if len(split[mark]) >= 0.8 * max(map(len, split.values()))]
+    return max(
+        usual, key=lambda mark: any(not re.search(r"\d[-/.:]\d\d?[-/.:]\d", line) for line in split[mark])
+    )
 
 
 def sheet_rows(data: bytes, name: str, sheet: str | None) -> Iterator[tuple[str, Rows]]:

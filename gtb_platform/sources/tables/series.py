@@ -4,18 +4,27 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from gtb_platform.errors import DataError, suggest
 from gtb_platform.panel import Reading
 from gtb_platform.sources.tables.cells import read_table
-from gtb_platform.sources.tables.grid import fill, set_total_aside
+from gtb_platform.sources.tables.grid import fill, require_one_step, set_total_aside
 from gtb_platform.sources.tables.layouts import Block, Wanted, read_block
 from gtb_platform.sources.tables.paths import expand, files, series_files, weather_files
 from gtb_platform.sources.tables.places import locate, read_places
+from gtb_platform.sources.tables.stamps import DateOrderError
 from gtb_platform.sources.tables.table import MissingColumnError, node_key
 from gtb_platform.study.data import DataSettings, TableSettings
 
 __all__ = ["files", "read_series", "read_weather"]
+
+
+class _Found(NamedTuple):
+    blocks: list[Block]
+    notes: list[str]
+    empty: list[str]
+    """Files that the study names, and that have a header and no rows."""
 
 
 def read_series(settings: DataSettings) -> Reading:
@@ -27,10 +36,10 @@ def read_series(settings: DataSettings) -> Reading:
         bare=names[0] if len(names) == 1 else None,
         any_column=not settings.targets,
     )
-    blocks, notes = _blocks(series_files(settings), settings, wanted, settings, "data")
-    return _located(
-        set_total_aside(fill(blocks, names, settings, settings.timezone)), blocks, notes, settings, settings
-    )
+    found = _blocks(series_files(settings), settings, wanted, settings, "data")
+    reading = set_total_aside(fill(found.blocks, names, settings, settings.timezone))
+    require_one_step(reading.panel)
+    return _located(reading, found, settings, settings)
 
 
 def read_weather(settings: DataSettings) -> Reading | None:
@@ -43,33 +52,45 @@ def read_weather(settings: DataSettings) -> Reading | None:
     names, own = tuple(settings.covariates.values()), settings.weather or settings
     if settings.weather:
         wanted = Wanted(settings.covariates, bare=names[0] if len(names) == 1 else None)
-        blocks, notes = _blocks(weather_files(settings), own, wanted, settings, "data.weather")
+        found = _blocks(weather_files(settings), own, wanted, settings, "data.weather")
     else:
-        blocks, notes = _blocks(
+        found = _blocks(
             series_files(settings), own, Wanted(settings.covariates, settings.variables), settings, "data"
         )
     reading = fill(
-        blocks, names, own.model_copy(update={"ignore": (*own.ignore, "total")}), settings.timezone
+        found.blocks, names, own.model_copy(update={"ignore": (*own.ignore, "total")}), settings.timezone
     )
-    return _located(reading, blocks, notes, own, settings)
+    return _located(reading, found, own, settings)
 
 
 def _blocks(
     paths: Mapping[Path, bool], own: TableSettings, wanted: Wanted, settings: DataSettings, label: str
-) -> tuple[list[Block], list[str]]:
+) -> _Found:
     found: list[tuple[Block, bool]] = []
-    misfits = []
-    for (path, named), sheet in product(paths.items(), own.sheet or (None,)):
-        table = replace(read_table(path, sheet), block=label)
-        inherited = not own.node and settings.node and table.find(settings.node)
+    misfits, empty = [], []
+
+    def read(path: Path, sheet: str | None, order: str | None) -> None:
+        table = replace(read_table(path, sheet, own.encoding), block=label)
+        node = own.node or (table.find(settings.node) if settings.node else None)
         try:
-            reading = own.model_copy(update={"node": inherited}) if inherited else own
-            found.append((read_block(table, reading, wanted, settings.timezone), named))
+            reading = own.model_copy(update={"node": node, "date_order": order})
+            found.append((read_block(table, reading, wanted, settings.timezone), paths[path]))
         except MissingColumnError as error:
-            if named and len(table.frame):
+            if paths[path] and len(table.frame):
                 raise
             misfits.append(error)
-        del table
+            empty.extend([table.name] * paths[path])
+
+    # The file of a month that has just begun cannot tell its days from its months. The others can.
+    unsure = []
+    for path, sheet in product(paths, own.sheet or (None,)):
+        try:
+            read(path, sheet, own.date_order)
+        except DateOrderError:
+            unsure.append((path, sheet))
+    orders = {block.stamps.order for block, _ in found} - {None}
+    for path, sheet in unsure:
+        read(path, sheet, next(iter(orders)) if len(orders) == 1 else None)
     if not found:
         raise misfits[0]
     notes = [f"Passed over a file. {error}" for error in misfits]
@@ -87,23 +108,21 @@ def _blocks(
     for column, name in wanted.variables.items():
         if name not in present:
             raise DataError(f"{table.name} has no column '{column}'. {suggest(column, table.frame.columns)}")
-    return blocks, notes
+    return _Found(blocks, notes, empty)
 
 
 def _headed_nodes(block: Block) -> set[str]:
     return {node_key(node) for part in block.parts for node in part.nodes or ()}
 
 
-def _located(
-    reading: Reading, blocks: list[Block], notes: list[str], own: TableSettings, settings: DataSettings
-) -> Reading:
-    places = {node: place for block in blocks for node, place in block.places.items()}
+def _located(reading: Reading, found: _Found, own: TableSettings, settings: DataSettings) -> Reading:
+    places = {node: place for block in found.blocks for node, place in block.places.items()}
     shared = (
         own is settings
         and len(reading.panel.nodes) == 1
         and set(reading.panel.values) != set(settings.variables)
     )
     for path in expand([own.coordinates], settings) if own.coordinates and not shared else ():
-        places |= read_places(path, own.node)
+        places |= read_places(path, own.node, own.encoding)
     panel = replace(reading.panel, coordinates=locate(reading.panel.nodes, places))
-    return replace(reading, panel=panel, notes=(*notes, *reading.notes))
+    return replace(reading, panel=panel, notes=(*found.notes, *reading.notes), empty_files=tuple(found.empty))

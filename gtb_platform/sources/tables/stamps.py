@@ -1,7 +1,7 @@
 """Dates and times as people write them. Each distinct spelling is read once."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from dateutil import parser
 
+from gtb_platform.errors import DataError
 from gtb_platform.panel import Array
 from gtb_platform.sources.tables.table import Table, as_text, factorise
 
@@ -20,13 +21,29 @@ SERIAL_EPOCH = 25_569
 
 MINUTES = r"[:h](?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
 CLOCK = rf"(?P<hour>\d\d?)(?:{MINUTES}|h|(?= ?[ap]m)) ?(?P<half>[ap]m)?"
-ZONE = r"(?: ?\(?(?P<zone>(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?)\)?)"
+OFFSET = r"(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
+ZONE = rf"(?: ?\(?(?P<zone>(?:z|utc|gmt)?(?:{OFFSET})?)\)?)"
+ZONE_NAME = r":\d\d.* \(?([a-z]{3,4})\)?$"
+ZONE_HOURS = {
+    **{"utc": 0, "gmt": 0, "wet": 0, "bst": 1, "west": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2},
+    **{"eest": 3, "jst": 9, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13},
+    **{"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8},
+}
+"""`CST` is China's as well, so it counts only beside `CDT`."""
 STAMP = re.compile(rf"(?P<date>.{{6,40}}?)(?:[t _,:]+{CLOCK}{ZONE})?")
-COMPACT = re.compile(r"((?:199|20\d)\d[01]\d[0-3]\d)[t _]?(\d\d)(\d\d)?(\d\d)?(z|[-+][\d:]+)?")
+COMPACT = re.compile(
+    r"((?:199|20\d)\d(?:[01]\d[0-3]\d|-\d\d-\d\d(?=t)))[t _]?(\d\d)(\d\d)?(\d\d)?(z|[-+][\d:]+)?"
+)
 NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})")
-RANGE_END = re.compile(r"(?<=:\d\d) - .*")
 ORDERS = {"dmy": (2, 1, 0), "mdy": (2, 0, 1), "ymd": (0, 1, 2)}
 """Where the year, the month and the day stand."""
+
+Parts = tuple[str | int, float, float]
+"""The date (as text, or in days from 1970), the time of day or -1, and the offset or NaN."""
+
+
+class DateOrderError(DataError):
+    """The dates can be read in two orders. Another file of the same series may tell which."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,8 @@ class Stamps:
     """[stamp]: the time of day as written, in seconds (so 24:00 is a whole day); -1 for a bare date."""
     codes: Array
     """[row]: index of the stamp, -1 where the cell is empty."""
+    order: str | None = None
+    """Of day, month and year, where the dates needed one."""
 
     @property
     def seconds(self) -> Array:
@@ -65,8 +84,8 @@ def parse_stamps(table: Table, column: str, date_order: str | None = None) -> St
         return Stamps(wall, offset, np.where(distinct.dtype == pl.Date, -1, wall % DAY), codes)
 
     parts = [_split(text) for text in _plain(distinct)]
-    order = date_order or infer_order(table, [column])
-    days = [day if isinstance(day, int) else _day(day, order) for day, _, _ in parts]
+    order = date_order or _order(table, {column: (distinct, parts)})
+    days = [day if isinstance(day, int) else _day(day, order or "dmy") for day, _, _ in parts]
     if None in days:
         row = int(np.argmax(codes == days.index(None)))
         raise table.error(
@@ -77,7 +96,7 @@ def parse_stamps(table: Table, column: str, date_order: str | None = None) -> St
     clock = np.array([part[1] for part in parts], float)
     wall = to_minute(np.array(days, float) * DAY + np.maximum(clock, 0))
     offset = np.array([part[2] for part in parts], float)
-    return Stamps(wall, offset, np.where(clock < 0, -1, to_minute(clock)), codes)
+    return Stamps(wall, offset, np.where(clock < 0, -1, to_minute(clock)), codes, order)
 
 
 def holds_stamps(column: pl.Series) -> bool:
@@ -87,7 +106,7 @@ def holds_stamps(column: pl.Series) -> bool:
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return False
     sample = column.head(1000).drop_nulls().head(9).cast(pl.String)
-    if not sample.cast(pl.Float64, strict=False).null_count():
+    if not sample.str.replace_all(",", "").cast(pl.Float64, strict=False).null_count():
         return False
     texts = _plain(sample)
     days = [_split(text)[0] for text in texts if not re.fullmatch(r"[-+\d]\d*[.,]?\d*", text)]
@@ -95,33 +114,45 @@ def holds_stamps(column: pl.Series) -> bool:
     return sum(dated) * 2 > len(texts)
 
 
-def infer_order(table: Table, columns: Sequence[str]) -> str:
-    """The one order of day, month and year under which these columns' dates are all real."""
-    written: dict[str, tuple[str, str]] = {}
-    for column in columns:
-        if not table.frame[column].dtype.is_temporal():
-            distinct = table.frame[column].drop_nulls().unique(maintain_order=True)
-            for cell, text in zip(distinct, _plain(distinct), strict=True):
-                day = "" if re.match(r"\d{4}", text) else _split(text)[0]
-                if isinstance(day, str) and NUMERIC_DATE.fullmatch(day):
-                    written.setdefault(day, (column, cell))
-    if all("." in day for day in written):
-        return "dmy"
-    orders = [
-        "dmy",
-        "mdy",
-        *(["ymd"] if all(re.fullmatch(r"\d\d-\d\d-\d\d", day) for day in written) else []),
-    ]
-    misses = {order: sum(_day(day, order) is None for day in written) for order in orders}
-    best, *rivals = [order for order in orders if misses[order] == min(misses.values())]
-    for day, (column, cell) in written.items():
-        for rival in rivals:
-            first, second = _day(day, best), _day(day, rival)
+def infer_order(table: Table, columns: Sequence[str]) -> str | None:
+    """The one order of day, month and year under which these columns' dates are all real, if they need one."""
+    texts = [table.frame[name] for name in columns if not table.frame[name].dtype.is_temporal()]
+    distinct = [column.drop_nulls().unique(maintain_order=True) for column in texts]
+    return _order(table, {cells.name: (cells, list(map(_split, _plain(cells)))) for cells in distinct})
+
+
+def _order(table: Table, columns: Mapping[str, tuple[pl.Series, list[Parts]]]) -> str | None:
+    """`columns` has each one's distinct cells, and their parts."""
+    dates: dict[str, tuple[str, str]] = {}
+    for column, (cells, parts) in columns.items():
+        for cell, (day, _, _) in zip(cells, parts, strict=True):
+            dates.setdefault(str(day), (column, cell))
+    written = [day for day in dates if NUMERIC_DATE.fullmatch(day) and not day[:4].isdigit()]
+    if not written:
+        return None
+
+    def error(day: str, problem: str) -> str:
+        column, cell = dates[day]
+        return str(table.error(int((table.frame[column] == cell).arg_true()[0]), f"'{cell}' {problem}"))
+
+    found = {order: [_day(day, order) for day in written] for order in ORDERS}
+    real = {order: [day for day in days if day is not None] for order, days in found.items()}
+    orders = ["dmy"] if all("." in day for day in written) else ["dmy", "mdy"]
+    best = max(orders, key=lambda order: len(real[order]))
+    # 31/01/24 is a date with the year first too. That is believed only where it brings the dates closer.
+    closer = len(real["ymd"]) and np.ptp(real["ymd"]) < np.ptp(real[best] or [0, np.inf])
+    orders += ["ymd"] * bool(closer or all(re.fullmatch(r"\d\d-\d\d-\d\d", day) for day in written))
+    best, *rivals = [order for order in orders if len(real[order]) == max(len(real[one]) for one in orders)]
+    for rival in rivals:
+        for day, first, second in zip(written, found[best], found[rival], strict=True):
             if first is not None and second is not None and first != second:
                 one, other = (np.datetime64(number, "D") for number in (first, second))
                 fix = table.advice(f"date_order to {best} or {rival}", "Write dates like 2024-01-31.")
-                row = int((table.frame[column] == cell).arg_true()[0])
-                raise table.error(row, f"'{cell}' may be {one} or {other}. {fix}")
+                raise DateOrderError(error(day, f"may be {one} or {other}. {fix}"))
+    typed = [day for day in dates if re.fullmatch(r"\d{4}-\d\d-\d\d", day)]
+    if len(typed) >= 12 and len({day[5:7] for day in typed}) == 12 and max(day[8:] for day in typed) <= "12":
+        problem = "is text, and the dates that are not have no day past 12: a spreadsheet took their day for"
+        raise DataError(error(written[0], f"{problem} the month. Use the file as it was before that."))
     return best
 
 
@@ -131,13 +162,26 @@ def parse_clock(text: str) -> float | None:
     if workbook := re.fullmatch(r"(1899-12-3[01]|1900-01-01|1904-01-0[12]) (.*)", text):
         seconds = parse_clock(workbook[2])
         return DAY if seconds == 0 and workbook[1] in ("1900-01-01", "1904-01-02") else seconds
-    match = re.fullmatch(rf"{CLOCK}(?: ?[-\u2013] ?\d\d?[:h]\d\d(?::\d\d)?)?", text)
+    if (hours := re.fullmatch(r"(\d\d)\s?[-\u2013]\s?(\d\d)", text)) and (
+        int(hours[2]) - int(hours[1])
+    ) % 24 == 1:
+        return int(hours[1]) * 3600
+    match = re.fullmatch(rf"{CLOCK}(?:\s?[-\u2013]\s?\d\d?[:h]\d\d(?::\d\d)?)?", text)
     return _seconds(match) if match else None
 
 
 def _plain(column: pl.Series) -> list[str]:
     text = as_text(column).fill_null("").str.normalize("NFKC").str.to_lowercase()
-    return text.str.replace_all(r"\s+", " ").to_list()
+    # Of a range, the start; 13.30 is 13:30; and the order of the rows tells what `DST` marks.
+    text = text.str.replace_all(r"\s+", " ").str.replace(r"(:\d\d[ a-z()]*)( - | ?\x{2013}| dst$).*", "$1")
+    text = text.str.replace(r"(\d \d\d?)\.(\d\d)(\.00)?$", "$1:$2")
+    if text.str.extract(r":\d\d-(\d\d?:\d\d)$").n_unique() > 12:  # So many are ends of ranges, not offsets.
+        text = text.str.replace(r"-\d\d?:\d\d$", "")
+    names = text.str.extract(ZONE_NAME).drop_nulls().unique()
+    known = ZONE_HOURS | ({"cst": -6} if "cdt" in names else {})
+    for name in known.keys() & set(names):
+        text = text.str.replace(rf" \(?{name}\)?$", f"{known[name]:+03}:00")
+    return text.to_list()
 
 
 def _seconds(match: re.Match[str]) -> float | None:
@@ -148,8 +192,7 @@ def _seconds(match: re.Match[str]) -> float | None:
     return seconds if minute < 60 and seconds <= DAY else None
 
 
-def _split(text: str) -> tuple[str | int, float, float]:
-    """The date (as text, or in days from 1970), the time of day or -1, and the offset or NaN."""
+def _split(text: str) -> Parts:
     if compact := COMPACT.fullmatch(text):
         day, hour, minute, second, zone = compact.groups("")
         text = f"{day} {hour}:{minute or '00'}:{second or '00'}{zone}"
@@ -159,7 +202,7 @@ def _split(text: str) -> tuple[str | int, float, float]:
     elif re.fullmatch(r"(\d{9,10}|\d{12,13})(\.\d+)?", text):
         days, part = divmod(float(text) / (1000 if float(text) > 1e11 else 1), DAY)
         return int(days), part, 0
-    match = STAMP.fullmatch(RANGE_END.sub("", text))
+    match = STAMP.fullmatch(text)
     if not match or not match["hour"]:
         return text, -1, np.nan
     seconds, offset = _seconds(match), np.nan

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -102,12 +102,16 @@ class Table:
     """Columns with an empty heading, which got the name `column N`."""
     repeated: frozenset[str] = field(default_factory=frozenset)
     """Headings that more than one column has."""
+    captions: Mapping[str, str] = field(default_factory=dict)
+    """What stands between a column's heading and its values, such as a unit."""
+    sheet: str | None = None
     block: str | None = None
     """The block of the study whose settings apply to this table, if any does."""
 
     def error(self, row: int, problem: str) -> DataError:
         place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-        return DataError(f"{self.name}, {place}: {problem}")
+        sheet = f", sheet '{self.sheet}'" if self.sheet else ""
+        return DataError(f"{self.name}{sheet}, {place}: {problem}")
 
     def unknown_node(self, row: int, name: str, nodes: Sequence[str]) -> DataError:
         return self.error(row, f"the data has no node '{name}'. {suggest(name, nodes)}")

@@ -102,7 +102,10 @@ def _starts(
     block: Block, step: int, ending: bool, settings: TableSettings, calendar: str
 ) -> tuple[Array, Array]:
     if step >= DAY:
-        return _dates(block.stamps, calendar), block.stamps.codes
+        # Only the setting moves dates: a workbook's `week ending 7 January` looks like that day's midnight.
+        last_day = DAY * np.isin(block.stamps.clock, (-1, DAY))
+        shift = (step - last_day) * (settings.stamps == "end")
+        return _dates(block.stamps, calendar) - shift, block.stamps.codes
     return _instants(block, step if ending else 0, settings)
 
 
@@ -126,7 +129,7 @@ def _instants(block: Block, shift: int, settings: TableSettings) -> tuple[Array,
         moved = replace(stamps, wall=stamps.wall - shift)
         stamps, after = (stamps, shift) if fit(stamps) > fit(moved) else (moved, 0)
     seconds, codes = resolve(
-        block.table, stamps, block.timezone, block.node_codes, block.rows, settings.repeated_hour
+        block.table, stamps, block.timezone, block.describe, block.rows, settings.repeated_hour
     )
     return np.where(seconds == NEVER, NEVER, seconds - after), codes
 

@@ -1,6 +1,5 @@
-"""Finds a table's time, in one column, split over several, or spread as a column per hour."""
+"""Reads a table's time, in one column, split over several, or spread as a column per hour."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,30 +7,11 @@ import numpy as np
 import polars as pl
 
 from gtb_platform.panel import Array
-from gtb_platform.sources.tables.stamps import DAY, Stamps, holds_stamps, parse_clock, parse_stamps, to_minute
-from gtb_platform.sources.tables.table import MissingColumnError, Table, factorise, fold
+from gtb_platform.sources.tables.headings import SLOT, date_width
+from gtb_platform.sources.tables.stamps import DAY, Stamps, parse_clock, parse_stamps, to_minute
+from gtb_platform.sources.tables.table import Table, factorise, fold
 from gtb_platform.sources.tables.zones import first_instant, show
-from gtb_platform.study.data import TableSettings
 
-STAMP_NAMES = ("time", "timestamp", "datetime", "date", "ds", "day", "epoch", "time utc", "valid time")
-CLOCK_NAMES = (
-    *(
-        "time",
-        "hour",
-        "hour ending",
-        "he",
-        "hr",
-        "hour of day",
-        "time of day",
-        "start time",
-        "settlement period",
-    ),
-    *("period", "half hour", "heure", "heures", "uhrzeit", "zeit", "stunde", "hora", "ora"),
-)
-DATE_PARTS = (("year", "yr", "annee", "jahr"), ("month", "mois", "monat"), ("day", "jour", "tag"))
-ENDING = re.compile(r"\b(ending|end|he)\b")
-UNIVERSAL = re.compile(r"\b(utc|gmt)$|^(utc|gmt) [a-z]")
-SLOT = re.compile(r"(h|he|hr|hour|hour ending|hh|p|sp|period|q|qh|)\s?(\d{1,3})")
 SLOT_STEPS = {25: 3600, 50: 1800, 100: 900, 150: 600, 300: 300}
 """Seconds in a numbered slot, by the most slots that the longest day of the year has."""
 
@@ -49,77 +29,36 @@ class Clocks:
         return bool(self.seconds.min() > 0 and self.seconds.max() >= DAY - (3600 if self.step else 0))
 
 
-def zone_of(headings: Sequence[str], otherwise: str) -> str:
-    """UTC for a column headed like `time_utc`."""
-    return "UTC" if any(UNIVERSAL.search(fold(heading)) for heading in headings) else otherwise
-
-
-def time_columns(table: Table, settings: TableSettings) -> list[str]:
-    """The date's column or its three, then any of the time of day: the hour, then the minute."""
-    columns = [table.require(name) for name in settings.time] or _date_columns(table)
-    parts = [table.find(*names) for names in DATE_PARTS]
-    if set(parts) <= set(columns):
-        columns = list(dict.fromkeys([*filter(None, parts), *columns]))
-    elif len(columns) == 2 and holds_stamps(table.frame[columns[1]]):
-        columns.sort(key=lambda name: not holds_stamps(table.frame[name]))
-    if len(columns) == _date_width(table, columns) and (clock := _clock_column(table, columns, settings)):
-        columns += filter(None, [clock, table.find("minute", "minutes")])
-    return columns
-
-
-def _clock_column(table: Table, columns: list[str], settings: TableSettings) -> str | None:
-    clock = next((name for name in map(table.find, CLOCK_NAMES) if name and name not in columns), None)
-    if clock is None or clock == settings.node or holds_stamps(table.frame[clock]):
-        return None
-    timed = len(columns) == 1 and (parse_stamps(table, columns[0], settings.date_order).clock > 0).any()
-    return None if timed else clock
-
-
-def _date_width(table: Table, columns: Sequence[str]) -> int:
-    """3 where the columns start with a year, a month and a day, else 1."""
-    years = table.frame[columns[0]].head(20).drop_nulls().cast(pl.String).str.contains(r"^\d{4}(\.0)?$")
-    return 3 if len(columns) >= 3 and years.sum() * 2 >= len(years) else 1
-
-
-def _date_columns(table: Table) -> list[str]:
-    dated = [name for name in table.frame.columns if holds_stamps(table.frame[name])]
-    for preferred in (
-        lambda name: not re.search(r"\b(end|ending|to|issued?|origin|created|updated)\b", fold(name)),
-        lambda name: _shows(table.frame[name], r"[ T](0?[1-9]|[12]\d):\d\d"),
-        lambda name: UNIVERSAL.search(fold(name)) or _shows(table.frame[name], r":\d\d.*(Z|[-+]\d\d:?\d\d)$"),
-        lambda name: fold(name) in STAMP_NAMES[:3] or "valid" in fold(name),
-    ):
-        dated = list(filter(preferred, dated)) or dated
-    if len(dated) > 1:
-        fix = table.advice("time to one of them", "Name the right one 'time'.")
-        raise MissingColumnError(f"{table.name} has several columns of dates: {', '.join(dated)}. {fix}")
-    parts = [name for names in DATE_PARTS if (name := table.find(*names))]
-    if dated or len(parts) == 3:
-        return dated or parts
-    if named := table.find(*STAMP_NAMES):
-        return [named]
-    fix = table.advice("time to its name", "Name it 'time'.")
-    raise MissingColumnError(f"{table.name} has no column that looks like dates or times. {fix}")
-
-
-def _shows(column: pl.Series, pattern: str) -> bool:
-    sample = column.gather_every(len(column) // 997 + 1)
-    return sample.cast(pl.String).str.contains(pattern).any()
-
-
 def read_times(table: Table, columns: Sequence[str], date_order: str | None) -> tuple[Stamps, Clocks | None]:
     """Each row's stamp, and the distinct times of day where they have columns of their own."""
-    width = _date_width(table, columns)
+    width = date_width(table, columns)
     if width == 3:
         parts = (pl.col(name).cast(pl.String).str.strip_suffix(".0") for name in columns[:3])
         dates = table.frame.select(pl.concat_str(parts, separator="-").alias("-".join(columns[:3])))
         stamps = parse_stamps(replace(table, frame=dates), dates.columns[0], "ymd")
     else:
         stamps = parse_stamps(table, columns[0], date_order)
-    if len(columns) == width:
-        return stamps, None
-    clocks, codes = _read_clocks(table, columns[width:])
-    return combine(stamps, stamps.codes, clocks, codes), clocks
+    clocks = None
+    if len(columns) > width:
+        clocks, codes = _read_clocks(table, columns[width:])
+        stamps = combine(stamps, stamps.codes, clocks, codes)
+    if _midnight_comes_last(stamps):
+        late = DAY * (stamps.clock == 0)
+        stamps = replace(stamps, wall=stamps.wall + late, clock=stamps.clock + late)
+        clocks = clocks and replace(clocks, seconds=np.where(clocks.seconds, clocks.seconds, DAY))
+    return stamps, clocks
+
+
+def _midnight_comes_last(stamps: Stamps) -> bool:
+    """Whether each date's rows run 01:00 to 23:00 and then 00:00, which is 24:00 and not the date's start."""
+    midnight = stamps.clock == 0
+    if len(np.unique(stamps.clock)) < 4 or stamps.clock.max() >= DAY or not midnight.any():
+        return False
+    moves = np.diff(stamps.wall + DAY * midnight)
+    if max((moves > 0).mean(), (moves < 0).mean()) < 0.9:
+        return False
+    arrivals = moves[midnight[1:]] if np.median(moves) > 0 else -moves[midnight[:-1]]
+    return bool((arrivals == DAY - stamps.clock.max()).sum() * 2 > midnight.sum())
 
 
 def _read_clocks(table: Table, columns: Sequence[str]) -> tuple[Clocks, Array]:
@@ -128,6 +67,10 @@ def _read_clocks(table: Table, columns: Sequence[str]) -> tuple[Clocks, Array]:
         return Clocks(to_minute(distinct.to_numpy())), codes
     parts = (pl.col(name).cast(pl.String).str.strip_suffix(".0").str.zfill(2) for name in columns)
     distinct, codes = factorise(table.frame.select(pl.concat_str(parts, separator=":")).to_series())
+    if len(columns) == 2 and (counted := _count_parts(distinct)) is not None:
+        return _numbered(counted), codes
+    if distinct.str.contains(r"^\d\d?\.[0-5]\d$").all() and distinct.str.ends_with(".30").any():
+        distinct = distinct.str.replace(".", ":", literal=True)
     numbers = distinct.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
     slots = np.array(
         [match[2] if (match := SLOT.fullmatch(fold(text))) else "nan" for text in distinct], float
@@ -152,6 +95,15 @@ def _read_clocks(table: Table, columns: Sequence[str]) -> tuple[Clocks, Array]:
     return Clocks(to_minute(np.array(seconds))), codes
 
 
+def _count_parts(pairs: pl.Series) -> Array | None:
+    """The slots of the day, from 1, for `hour:part` where an hour has parts 1 to 2, 4, 6 or 12."""
+    numbers = pairs.str.extract_groups(r"^(\d+):(\d+)$").struct.unnest().cast(pl.Int64).drop_nulls()
+    hour, part = numbers.to_numpy().T
+    if len(numbers) < len(pairs) or not len(part) or part.min() != 1 or part.max() not in (2, 4, 6, 12):
+        return None
+    return (hour - (hour.min() > 0)) * part.max() + part
+
+
 def _numbered(slots: Array) -> Clocks:
     step = next(step for most, step in SLOT_STEPS.items() if slots.max() <= most)
     return Clocks(slots * step, step)
@@ -165,7 +117,11 @@ def hour_columns(names: Sequence[str]) -> tuple[list[str], Clocks] | None:
         if seconds[-1] == 0 and seconds[-2] == seconds.max():
             seconds[-1] = DAY
         return list(timed), Clocks(seconds)
-    numbered = {name: int(match[2]) for name in names if (match := SLOT.fullmatch(fold(name)))}
+    numbered = {
+        name: int(match[2])
+        for name in names
+        if (match := SLOT.fullmatch(fold(name))) and match[0][-1].isdigit()
+    }
     slots = np.array(list(numbered.values()))
     if len(slots) >= 23 and slots.min() <= 1 and slots.max() <= min(len(slots) + 1, max(SLOT_STEPS)):
         clocks = _numbered(slots)
@@ -181,7 +137,7 @@ def combine(dates: Stamps, date_codes: Array, clocks: Clocks, clock_codes: Array
     distinct, codes = factorise(pairs.set(pl.Series((date_codes < 0) | (clock_codes < 0)), None))
     date, clock = np.divmod(distinct.to_numpy(), size)
     wall = dates.wall[date] // DAY * DAY + clocks.seconds[clock]
-    return Stamps(wall, np.full(len(wall), np.nan), clocks.seconds[clock], codes)
+    return Stamps(wall, np.full(len(wall), np.nan), clocks.seconds[clock], codes, dates.order)
 
 
 def count_from_midnight(

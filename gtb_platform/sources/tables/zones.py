@@ -1,5 +1,6 @@
 """From what a local clock showed to UTC, across the hour that it skips and the hour that it repeats."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -54,13 +55,18 @@ def whole_days(stamps: Stamps, which: Array) -> Stamps:
 
 
 def resolve(
-    table: Table, stamps: Stamps, timezone: str, series: Array, rows: Array | None, repeated_hour: str | None
+    table: Table,
+    stamps: Stamps,
+    timezone: str,
+    describe: Callable[[Array], pl.DataFrame],
+    rows: Array | None,
+    repeated_hour: str | None,
 ) -> tuple[Array, Array]:
     """UTC seconds [instant], and each entry's index among them.
 
     A series that has a repeated time twice has it in the order of the rest of that day's entries.
-    `series` [entry] tells the series apart, and `rows` [entry] gives the table's row where that is not
-    the entry's own number.
+    Rows that repeat count once. `describe` gives the `series` and `content` of entries, and `rows` [entry]
+    the table's row where that is not the entry's own number.
     """
     first, last = candidates(stamps, timezone)
     twice = first != last
@@ -71,19 +77,22 @@ def resolve(
     days = stamps.wall // DAY
     entries = np.flatnonzero(np.append(np.isin(days, days[twice]), False)[stamps.codes])
     codes = stamps.codes[entries]
-    moves = pl.col("wall").filter(~pl.col("twice")).diff()
+    moves = pl.col("wall").filter(~pl.col("twice") & pl.col("wall").is_first_distinct()).diff()
+    content = pl.col("content")
     found = (
-        pl.DataFrame({"entry": entries, "series": series[entries], "wall": stamps.wall[codes]})
-        .with_columns(day=days[codes], twice=twice[codes])
+        describe(entries)
+        .with_columns(entry=entries, wall=stamps.wall[codes], day=days[codes], twice=twice[codes])
         .with_columns(
             rises=(moves > 0).any().over("series", "day"),
             falls=(moves < 0).any().over("series", "day"),
             rank=pl.int_range(pl.len()).over("series", "wall"),
             count=pl.len().over("series", "wall"),
+            kinds=content.n_unique().over("series", "wall"),
+            other=(content != content.first()).over("series", "wall"),
         )
         .filter(pl.col("twice"), pl.col("count") > 1)
     )
-    unsorted = found.filter(pl.col("rises") & pl.col("falls"))
+    unsorted = found.filter(pl.col("rises") & pl.col("falls") & (pl.col("kinds") > 1))
     if len(unsorted) and repeated_hour != "in_order":
         entry, wall = unsorted.select("entry", "wall").row(0)
         fix = table.advice(
@@ -95,7 +104,8 @@ def resolve(
             f"{show(wall)} came twice in {timezone}, as the clocks went back, and the rows are not in time "
             f"order, so which is which is unknown. {fix}",
         )
-    later = found.filter((pl.col("rank") * 2 >= pl.col("count")) != (pl.col("falls") & ~pl.col("rises")))
+    second = pl.when(pl.col("kinds") == 2).then("other").otherwise(pl.col("rank") * 2 >= pl.col("count"))
+    later = found.filter(second != (pl.col("falls") & ~pl.col("rises")))
     codes = stamps.codes.copy()
     codes[later["entry"].to_numpy()] += len(first)
     return np.concatenate([first, last]), codes

@@ -1,6 +1,5 @@
 """The five public benchmarks of spatio-temporal forecasting, from local folders or from their publishers."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from gtb_platform.study.data import DataSettings
 
 
 def locate(
-    data: DataSettings, part: str, folders: Sequence[Path], home: Path | None = None
+    data: DataSettings, part: str, folders: Sequence[Path], home: Path
 ) -> tuple[Sequence[Path], Callable[[], Reading | None]]:
     """The files of the series and how to read them. Downloads are kept under `home`. No benchmark has weather."""
     if part != "series":
@@ -24,7 +23,7 @@ def locate(
     return files, lambda: read().reading(data.variables[0])
 
 
-def edges(data: DataSettings, folders: Sequence[Path], home: Path | None = None) -> pl.DataFrame:
+def edges(data: DataSettings, folders: Sequence[Path], home: Path) -> pl.DataFrame:
     """`source, target, weight` as published, self-loops included."""
     if data.source != "benchmark":
         raise StudyError("Only a benchmark has a `published` graph. Give your own in graph.path.")
@@ -32,9 +31,8 @@ def edges(data: DataSettings, folders: Sequence[Path], home: Path | None = None)
 
 
 def _opened(
-    data: DataSettings, folders: Sequence[Path], home: Path | None
+    data: DataSettings, folders: Sequence[Path], home: Path
 ) -> tuple[Sequence[Path], Callable[[], Content]]:
-    home = home or Path(os.environ.get("GTB_HOME") or "data").expanduser().resolve()
     form, files = find(benchmark(data), [*data.path, *folders], data.mirror, home)
 
     def read() -> Content:

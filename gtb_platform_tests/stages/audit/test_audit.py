@@ -1,4 +1,5 @@
 import json
+import zipfile
 from datetime import date, datetime
 
 import dagster as dg
@@ -97,6 +98,20 @@ def test_traffic_scores_are_masked_and_labelled_on_an_excerpt(tmp_path):
         assert scored(board, "mae", horizon=horizon)["persistence"] == pytest.approx(
             np.nanmean(error), rel=1e-5
         )
+
+
+def test_an_archive_is_unpacked_in_the_home_that_was_given(tmp_path, monkeypatch):
+    monkeypatch.setenv("GTB_HOME", str(tmp_path / "other"))
+    arrays = {
+        "node_values": np.random.default_rng(0).uniform(20, 70, (900, 2, 1)),
+        "adj_mat": np.ones((2, 2)),
+    }
+    with zipfile.ZipFile(tmp_path / "METR-LA.zip", "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as file:
+                np.save(file, array)
+    assert diagnosis(opened("metr_la", tmp_path / "home", tmp_path))["speed"]["edges"] == 2
+    assert (tmp_path / "home" / "downloads").is_dir() and not (tmp_path / "other").exists()
 
 
 def test_wikimaths_tests_the_last_tenth_of_its_snapshots(tmp_path):

@@ -26,7 +26,11 @@ CONNECT_SECONDS = 10.0
 WORKER_SECONDS = 120.0
 """How long a cluster may be without any worker, as when they are starting."""
 
-_LIBRARIES = ("numpy", "scipy", "polars", "torch", "torch-geometric", "lightgbm", "statsmodels", "holidays")
+_LIBRARIES = (
+    *("numpy", "scipy", "polars", "torch", "torch-geometric", "torch-geometric-temporal", "lightgbm"),
+    *("chronos-forecasting", "statsmodels", "statsforecast", "holidays", "vacances-scolaires-france"),
+)
+"""Every library in a fit's key among them: a worker that differs would store its fits where no one looks."""
 
 
 class ClusterError(GtbError):
@@ -39,7 +43,7 @@ class _Terms:
 
     token: Path
     """A file made for this run, so that a copy of the store does not pass for the store."""
-    code: tuple[str, ...]
+    code: dict[str, str]
 
     def fault(self, worker: "Worker") -> str | None:
         who = f"The Dask worker {worker.address} on {platform.node()}"
@@ -47,10 +51,11 @@ class _Terms:
             return (
                 f"{who} has {worker.state.nthreads} threads, and fits need one. Start it with --nthreads 1."
             )
-        if _code() != self.code:
+        own = _code()
+        if others := [name for name, version in self.code.items() if own.get(name) != version]:
             return (
-                f"{who} runs other code than this machine. Install the same gtb-platform, Python and "
-                "libraries there, and restart it."
+                f"{who} runs other code than this machine: {', '.join(others)}. Install the same versions "
+                "there, leave out what is not installed here, and restart it."
             )
         if not (self.token.exists() and os.access(self.token.parent, os.W_OK)):
             return (
@@ -103,8 +108,9 @@ def _guarded(terms: _Terms, call: _Call) -> None:
         call.run()
 
 
-def _code() -> tuple[str, ...]:
-    return (*platform.python_version_tuple()[:2], code_version(".", libraries=_LIBRARIES))
+def _code() -> dict[str, str]:
+    ours = {"Python": ".".join(platform.python_version_tuple()[:2]), "gtb-platform": code_version(".")}
+    return ours | {name: code_version(libraries=(name,)) for name in _LIBRARIES}
 
 
 def _connect(address: str) -> "Client":

@@ -14,7 +14,7 @@ import psutil
 import pytest
 from polars.testing import assert_frame_equal
 
-from gtb_platform.stages import cluster
+from gtb_platform.stages import cluster, fitting
 from gtb_platform.stages.board import Board
 from gtb_platform.stages.export import forecast_frames
 from gtb_platform.stages.sweep import all_tasks, sweep
@@ -128,13 +128,17 @@ def test_a_worker_is_checked_before_it_gets_work_and_a_hung_one_is_restarted(tmp
         assert errors(tmp_path, lambda n: 1 / n, (0, 1)) == {0: "division by zero", 1: ""}
         with monkeypatch.context() as patch:
             patch.setattr(cluster, "_LIBRARIES", ("pytest",))
-            assert "runs other code" in errors(tmp_path)[1]
+            assert "runs other code than this machine: pytest." in errors(tmp_path)[1]
         with monkeypatch.context() as patch:
             # The token lands in a folder that is not the one that the worker looks in.
             patch.setattr(cluster, "write_json", lambda path, _: (tmp_path / "elsewhere").touch())
             assert f"cannot see or write the store in {tmp_path}" in errors(tmp_path)[2]
         assert errors(tmp_path, time.sleep, (0, 300), timeout=3) == {0: "", 300: cluster.TOO_LATE}
         assert errors(tmp_path, timeout=100) == {1: "", 2: ""}
+
+
+def test_workers_are_checked_for_every_library_in_a_fits_key():
+    assert set(fitting._LIBRARIES) <= set(cluster._LIBRARIES)
 
 
 def test_a_cluster_with_no_worker_or_a_threaded_one_says_so(tmp_path, worker, monkeypatch):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,9 +19,10 @@ class Topology:
     edge_weight: Tensor
     """float32 [edge], not negative."""
     positions: Tensor | None = None
-    """float32 [node, 2]: latitude and longitude, when the nodes have them."""
+    """float32 [node, 2]: latitude and longitude, when every node has them."""
 
     @classmethod
     def of(cls, graph: Graph, coordinates: Array | None = None) -> Self:
-        positions = None if coordinates is None else torch.tensor(coordinates, dtype=torch.float32)
+        placed = coordinates is not None and np.isfinite(coordinates).all()
+        positions = torch.tensor(coordinates, dtype=torch.float32) if placed else None
         return cls(graph.nodes, torch.tensor(graph.edges), torch.tensor(graph.weights), positions)

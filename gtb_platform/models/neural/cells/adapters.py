@@ -15,6 +15,7 @@ from gtb_platform.errors import ModelError
 from gtb_platform.models.neural.cells.cell import Cell, Layout, StepAttention
 from gtb_platform.models.neural.cells.filters import Filter, Shift, adjacency, averaging, chebyshev, smoothing
 from gtb_platform.models.neural.cells.library import temporal_cells
+from gtb_platform.models.neural.templates import without_templates
 
 AGCRN_NODES = 2_000
 AGCRN_NODE_STEPS = 20_000
@@ -173,3 +174,8 @@ ADAPTED: Mapping[str, Callable[[Layout], Cell]] = {
     "EvolveGCNH": partial(EvolvingGCN, True),
     "EvolveGCNO": partial(EvolvingGCN, False),
 }
+
+
+def adapted(cell: str, layout: Layout) -> Cell:
+    with without_templates():
+        return ADAPTED[cell](layout)

@@ -1,49 +1,19 @@
 """Graph filters, normalised once. Signals are node first, so that a whole batch is one matrix product."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
 
+from gtb_platform.models.neural.sparse import SparseMatrix
 from gtb_platform.models.neural.topology import Topology
 from gtb_platform.panel import Array
 
 DENSE_NODES = 32
 DENSE_SHARE = 0.1
 """A matrix is kept dense up to that many nodes, or when that share of its entries is filled."""
-
-
-class _SparseRows(nn.Module):
-    """Compressed rows as plain buffers, which copy, pickle and change device as sparse tensors do not."""
-
-    columns: Tensor
-    starts: Tensor
-    values: Tensor
-
-    def __init__(self, matrix: sparse.csr_array) -> None:
-        super().__init__()
-        self.register_buffer("columns", torch.tensor(matrix.indices).long(), persistent=False)
-        self.register_buffer("starts", torch.tensor(matrix.indptr[:-1]).long(), persistent=False)
-        self.register_buffer("values", torch.tensor(matrix.data).float(), persistent=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        rows = x.detach().contiguous()
-        return embedding_bag(self.columns, rows, self.starts, mode="sum", per_sample_weights=self.values)
-
-
-class _SparseProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, matrix: _SparseRows, transposed: _SparseRows) -> Tensor:
-        context.adjoint = transposed, matrix
-        return matrix(x)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _SparseProduct.apply(gradient, *context.adjoint), None, None
 
 
 class Shift(nn.Module):
@@ -58,14 +28,15 @@ class Shift(nn.Module):
         if self.nodes <= DENSE_NODES or matrix.nnz >= DENSE_SHARE * self.nodes**2:
             dense = torch.tensor(matrix.toarray()).float()
         else:
-            self.rows, self.transposed = _SparseRows(matrix.tocsr()), _SparseRows(matrix.T.tocsr())
+            entries = matrix.tocoo()
+            self.sparse = SparseMatrix(
+                self.nodes, *map(torch.tensor, (entries.row, entries.col, entries.data))
+            )
         self.register_buffer("dense", dense, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         flat = x.reshape(self.nodes, -1)
-        if self.dense is None:
-            return _SparseProduct.apply(flat, self.rows, self.transposed).view(x.shape)
-        return (self.dense @ flat).view(x.shape)
+        return (self.sparse(flat) if self.dense is None else self.dense @ flat).view(x.shape)
 
 
 class Filter(nn.Module):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from gtb_platform.errors import ModelError
-from gtb_platform.models.neural.cells.adapters import ADAPTED
+from gtb_platform.models.neural.cells.adapters import adapted
 from gtb_platform.models.neural.cells.catalogue import cell_options
 from gtb_platform.models.neural.cells.cell import Layout
 from gtb_platform.models.neural.cells.gated import GATED
@@ -37,7 +37,8 @@ class RecurrentModel(nn.Module):
             raise ModelError(f"{cell} needs between 1 and {inputs} lags of the target, and got {lags}.")
         self.lags = lags
         self.sequence_shape = (lags, 1) if unrolled else (1, lags)
-        self.cell = {**GATED, **ADAPTED}[cell](Layout(topology, *self.sequence_shape, width, chosen))
+        layout = Layout(topology, *self.sequence_shape, width, chosen)
+        self.cell = GATED[cell](layout) if cell in GATED else adapted(cell, layout)
         self.join = nn.Linear(self.cell.features + inputs - lags, width)
         self.embedding = nn.Parameter(0.02 * torch.randn(topology.nodes, width))
         self.refine = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.GELU())

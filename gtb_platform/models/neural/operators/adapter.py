@@ -13,10 +13,12 @@ from torch_geometric.nn.conv import RGATConv
 from gtb_platform.errors import GtbError, ModelError, suggest
 from gtb_platform.models.neural.operators.catalogue import ALIASES, OPERATORS
 from gtb_platform.models.neural.operators.fast.binding import bind, find_path
+from gtb_platform.models.neural.operators.fast.edges import refuse_too_many_messages
 from gtb_platform.models.neural.operators.fast.portable import without_extensions
 from gtb_platform.models.neural.operators.graph import EDGE_TYPE, GRAPH_INPUTS, NODE_TYPE, Graph, tile
 from gtb_platform.models.neural.operators.recipes import RECIPES, Recipe
 from gtb_platform.models.neural.operators.routing import NODE_INPUTS, constructor_arguments, forward_inputs
+from gtb_platform.models.neural.templates import without_templates
 from gtb_platform.models.neural.topology import Topology
 
 
@@ -29,7 +31,7 @@ class Operator(nn.Module):
         self.projection: nn.Linear | None = None
         self.fast = nn.ModuleList()
         """What the fast path computed once from the graph; empty when the class runs as it is."""
-        self.nodes = graph.nodes
+        self.nodes, self.edges = graph.nodes, len(graph.weight)
         self.history = history
         self.node_inputs = [name for name in inputs if name in NODE_INPUTS]
         self.graph_inputs = [name for name in inputs if name in GRAPH_INPUTS]
@@ -43,6 +45,8 @@ class Operator(nn.Module):
     def on_rows(self, x: Tensor, x0: Tensor) -> Tensor:
         """`forward` on [batch * node, width], for a network that keeps that shape between its layers."""
         samples, fast = len(x) // self.nodes, len(self.fast) > 0
+        if not fast:
+            refuse_too_many_messages(x, self.nodes, self.edges)
         inputs: dict[str, Any] = {
             name: None if fast else tile(name, self.get_buffer(name), samples, self.nodes)
             for name in self.graph_inputs
@@ -101,6 +105,12 @@ def build_operator(
 ) -> Operator:
     """`options` go to the class's constructor. `fast=False` runs its own code, with the same parameters."""
     cls = operator_class(name)
+    spec = OPERATORS.get(cls.__name__)
+    if spec and spec.most_nodes and topology.nodes > spec.most_nodes:
+        raise ModelError(
+            f"{name} weighs every pair of nodes, so it takes at most {spec.most_nodes:,}, and the data has "
+            f"{topology.nodes:,}. Use an operator that follows the graph, such as GraphConv or GATConv."
+        )
     try:
         return _build(cls, width, Graph.of(topology), heads, options or {}, fast)
     except GtbError:
@@ -119,8 +129,8 @@ def _build(
     recipe = next((RECIPES[base.__name__] for base in cls.__mro__ if _has_recipe(base, cls)), Recipe())
     relations = options.get("num_relations", options.get("num_edge_types", graph.relations))
     graph = recipe.rewire(replace(graph, relations=relations))
-    arguments = constructor_arguments(cls, recipe, width, heads, graph, options)
-    with without_extensions():
+    with without_extensions(), without_templates():
+        arguments = constructor_arguments(cls, recipe, width, heads, graph, options)
         conv = cls(**arguments)
     if isinstance(conv, RGATConv):
         # PyTorch Geometric leaves this uninitialised, so it may hold a NaN.

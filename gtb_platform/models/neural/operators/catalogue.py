@@ -15,6 +15,8 @@ class OperatorSpec:
     """It picks neighbours itself or attends to every node, so the identity graph does not isolate a node."""
     reads_neighbours: bool = True
     """False when only the graph's shape enters, not the neighbours' inputs."""
+    most_nodes: int | None = None
+    """The limit of a class that weighs every pair of nodes, whatever the graph."""
     unavailable: str | None = None
     """Why it cannot run."""
 
@@ -42,7 +44,7 @@ OPERATORS: Mapping[str, OperatorSpec] = {
     "AGNNConv": OperatorSpec("attention", 1.6),
     "DNAConv": OperatorSpec("attention", 3.1, edge_weights=True),
     "FeaStConv": OperatorSpec("attention", 1.7),
-    "GPSConv": OperatorSpec("attention", 4.1, own_neighbours=True),
+    "GPSConv": OperatorSpec("attention", 4.1, own_neighbours=True, most_nodes=2_000),
     "SAGEConv": OperatorSpec("aggregation", 1.3),
     "GraphConv": OperatorSpec("aggregation", 1.2, edge_weights=True),
     "LEConv": OperatorSpec("aggregation", 1.6, edge_weights=True),
@@ -76,8 +78,8 @@ OPERATORS: Mapping[str, OperatorSpec] = {
     "HGTConv": OperatorSpec("heterogeneous", 3.0),
     "HEATConv": OperatorSpec("heterogeneous", 3.0, edge_weights=True),
     "EdgeConv": OperatorSpec("point cloud", 2.1),
-    "DynamicEdgeConv": OperatorSpec("point cloud", 2.3, own_neighbours=True),
-    "GravNetConv": OperatorSpec("point cloud", 2.2, own_neighbours=True),
+    "DynamicEdgeConv": OperatorSpec("point cloud", 2.3, own_neighbours=True, most_nodes=5_000),
+    "GravNetConv": OperatorSpec("point cloud", 2.2, own_neighbours=True, most_nodes=5_000),
     "XConv": OperatorSpec("point cloud", 2.9, own_neighbours=True),
     "PointNetConv": OperatorSpec("point cloud", 1.9),
     "PPFConv": OperatorSpec("point cloud", 1.9),

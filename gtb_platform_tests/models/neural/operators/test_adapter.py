@@ -1,16 +1,21 @@
+import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 import torch_geometric.nn.conv as pyg
 from torch.testing import assert_close
 
 from gtb_platform.errors import ModelError
+from gtb_platform.graphs import Graph
 from gtb_platform.models.neural.operators.adapter import build_operator, operator_class
 from gtb_platform.models.neural.operators.catalogue import ALIASES, OPERATORS
+from gtb_platform.models.neural.operators.fast import edges
 from gtb_platform.models.neural.operators.recipes import RECIPES
-from gtb_platform_tests.topologies import RUNNABLE, random_topology, signals
+from gtb_platform.models.neural.topology import Topology
+from gtb_platform_tests.topologies import RUNNABLE, identity_topology, random_topology, signals
 
 GRAPH = random_topology(6, 10)
 X = signals(3, 6, 8)
@@ -93,6 +98,47 @@ def test_heads_split_the_width(heads, each, projected):
     assert (operator.conv.heads, operator.conv.out_channels) == (heads, each)
     assert isinstance(operator.projection, torch.nn.Linear) == projected
     assert operator(X, X).shape == X.shape
+
+
+@pytest.mark.parametrize("name", ["GPSConv", "DynamicEdgeConv", "torch_geometric.nn:GravNetConv"])
+def test_an_operator_that_weighs_every_pair_refuses_many_nodes(name):
+    with pytest.raises(ModelError, match=r"at most [25],000, and the data has 5,001"):
+        build_operator(name, 8, identity_topology(5001))
+
+
+@pytest.mark.parametrize(("name", "options"), [("CGConv", {}), ("SAGEConv", {"aggr": "max"})])
+def test_too_many_messages_are_refused_in_training(name, options, monkeypatch):
+    operator, x = build_operator(name, 8, GRAPH, options=options), X.clone().requires_grad_()
+    monkeypatch.setattr(edges, "MOST_MESSAGES", 2 * operator.edges * 8)
+    with torch.no_grad():
+        forecast = operator(X, X)
+    assert_close(operator(x[:2], x[:2]), forecast[:2])
+    with pytest.raises(ModelError, match=r"Lower 'graph\.neighbours'"):
+        operator(x, x)
+    assert build_operator("SAGEConv", 8, GRAPH)(x, x).isfinite().all()
+
+
+def test_a_node_without_coordinates_leaves_a_point_cloud_operator_finite():
+    places = GRAPH.positions.numpy().copy()
+    places[2] = np.nan
+    graph = Graph.from_edges(6, *GRAPH.edge_index.numpy(), GRAPH.edge_weight.numpy())
+    assert build_operator("PointNetConv", 8, Topology.of(graph, places))(X, X).isfinite().all()
+
+
+def test_no_generated_code_is_left_in_the_temporary_folder(tmp_path):
+    code = """
+from importlib.util import find_spec
+from gtb_platform.models.neural.cells.recurrent_model import RecurrentModel
+from gtb_platform.models.neural.operators.adapter import build_operator
+from gtb_platform_tests.topologies import RUNNABLE, random_topology
+for name in RUNNABLE:
+    build_operator(name, 8, random_topology(6, 10))
+if find_spec("torch_geometric_temporal"):
+    RecurrentModel(2, 2, 1, random_topology(6, 10), "DyGrEncoder")
+"""
+    environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    assert not list(tmp_path.glob("*.py"))
 
 
 def test_the_state_dict_holds_no_graph():

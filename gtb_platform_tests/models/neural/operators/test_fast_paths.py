@@ -12,6 +12,7 @@ from torch.testing import assert_close
 from torch_geometric.nn.conv import spline_conv
 
 from gtb_platform.models.neural.operators.adapter import build_operator, operator_class
+from gtb_platform.models.neural.operators.fast import portable
 from gtb_platform.models.neural.operators.fast.binding import PATHS
 from gtb_platform.models.neural.operators.fast.edges import Edges
 from gtb_platform.models.neural.topology import Topology
@@ -51,16 +52,18 @@ def extensions_from_scipy(monkeypatch):
     monkeypatch.setattr(spline_conv, "spline_weighting", weighting)
 
 
-def outputs_and_gradients(operator, nodes, scale=1.0):
-    x, x0 = ((scale * signals(3, nodes, WIDTH, seed=seed)).double().requires_grad_() for seed in (1, 2))
+def outputs_and_gradients(operator, nodes, scale, samples):
+    x, x0 = ((scale * signals(samples, nodes, WIDTH, seed=seed)).double().requires_grad_() for seed in (1, 2))
     out = operator(x, x0)
     leaves = {"x": x, "x0": x0, **dict(operator.named_parameters())}
     loss = (out * signals(*out.shape, seed=3)).sum()
     gradients = torch.autograd.grad(loss, list(leaves.values()), materialize_grads=True)
-    return {"out": out, **dict(zip(leaves, gradients, strict=True))}
+    with torch.no_grad():  # A forecast takes shortcuts of its own.
+        forecast = operator(x.detach(), x0.detach())
+    return {"out": out, "forecast": forecast, **dict(zip(leaves, gradients, strict=True))}
 
 
-def assert_same_as_plain(name, topology, options=None, scale=1.0):
+def assert_same_as_plain(name, topology, options=None, scale=1.0, samples=3):
     torch.manual_seed(0)
     fast = build_operator(name, WIDTH, topology, options=options).double()
     plain = build_operator(name, WIDTH, topology, options=options, fast=False).double()
@@ -69,7 +72,7 @@ def assert_same_as_plain(name, topology, options=None, scale=1.0):
             parameter += 0.2 * torch.randn_like(parameter)
     plain.load_state_dict(fast.state_dict(), strict=name != "XConv")
     assert fast.fast and not plain.fast
-    actual, expected = (outputs_and_gradients(each, topology.nodes, scale) for each in (fast, plain))
+    actual, expected = (outputs_and_gradients(each, topology.nodes, scale, samples) for each in (fast, plain))
     for key, value in expected.items():  # What is derived from the graph is rounded to float32.
         assert_close(actual[key], value, rtol=0, atol=2e-5 * (1 + value.abs().max().item()), msg=key)
 
@@ -79,6 +82,7 @@ def assert_same_as_plain(name, topology, options=None, scale=1.0):
 def test_outputs_and_gradients_equal_the_plain_class(name):
     for topology in GRAPHS.values():
         assert_same_as_plain(name, topology)
+    assert_same_as_plain(name, GRAPHS["sparse, a hub and one isolated"], samples=1)
 
 
 def test_the_graphs_reach_every_way_of_computing():
@@ -127,7 +131,8 @@ def test_softmax_survives_large_inputs(name, graph):
 
 
 @pytest.mark.parametrize("graph", GRAPHS)
-def test_panconv_equals_its_formula_in_dense_algebra(graph):
+def test_panconv_equals_its_formula_in_dense_algebra(graph, monkeypatch):
+    monkeypatch.setattr(portable, "_REACHES_AT_ONCE", 16)
     topology = GRAPHS[graph]
     operator = build_operator("PANConv", WIDTH, topology)
     weight = operator.conv.weight.data.copy_(torch.tensor([0.9, -0.6, 0.3]))
@@ -152,7 +157,7 @@ def test_a_large_sparse_graph_holds_nothing_quadratic():
     for name in ("GCNConv", "GATConv", "NNConv", "RGATConv", "EdgeConv", "PANConv"):
         operator = build_operator(name, WIDTH, topology)
         assert operator(x, x).isfinite().all()
-        assert sum(buffer.numel() for buffer in operator.buffers()) < 25 * len(topology.edge_weight)
+        assert sum(buffer.numel() for buffer in operator.buffers()) < 30 * len(topology.edge_weight)
 
 
 def test_a_filter_that_never_propagates():

@@ -1,6 +1,6 @@
 """Messages that are a learnt share of the source: only the shares live on edges, never the channels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from math import sqrt
 from typing import Any
@@ -23,12 +23,22 @@ def _heads_first(static: Tensor) -> Tensor:
     return static.movedim(2, 0).contiguous()
 
 
-def _additive_logits(conv: Any, pairs: Pairs, alpha: Ends) -> Tensor:
+def _additive_logits(conv: Any, pairs: Pairs, alpha: Sequence[Tensor]) -> Tensor:
+    """`alpha` is [row, head] at the source, then at the target."""
     logits = pairs.pair(alpha[1], alpha[0])
     if getattr(conv, "lin_edge", None):
         slopes = (conv.lin_edge.weight.view_as(conv.att_edge) * conv.att_edge).sum(2)
         logits.addcmul_(slopes.view(-1, 1, 1), pairs.features.squeeze(2))
-    return leaky_relu(logits, conv.negative_slope)
+    return leaky_relu(logits, conv.negative_slope, inplace=not logits.requires_grad)
+
+
+def _additive(conv: Any, pairs: Pairs, x: Tensor) -> Tensor:
+    """Both ends' terms come from one product, heads first, as scores are laid out."""
+    values = conv.lin(x).view(len(x), conv.heads, -1)
+    ends = torch.bmm(torch.stack([conv.att_src[0], conv.att_dst[0]], 1), values.permute(1, 2, 0))
+    out = pairs.attend(_additive_logits(conv, pairs, ends.permute(1, 2, 0).unbind()), values)
+    out = out.flatten(1) if conv.concat else out.mean(1)
+    return biased(conv, out if conv.res is None else out + conv.res(x))
 
 
 def _dynamic_logits(conv: Any, pairs: Pairs, x: Ends) -> Tensor:
@@ -152,7 +162,7 @@ _path = partial(FastPath, scores=True)
 _GAT = ("concat", "negative_slope", "add_self_loops", "bias", "residual", "share_weights", "edge_dim")
 
 PATHS: Mapping[str, FastPath] = {
-    "GATConv": _path({"edge_updater": _additive_logits, "propagate": _attend}, _GAT),
+    "GATConv": _path({"forward": _additive}, _GAT),
     "GATv2Conv": _path({"edge_updater": _dynamic_logits, "propagate": _attend}, _GAT),
     "TransformerConv": _path(
         {"propagate": _scaled_dot}, ("concat", "beta", "bias", "root_weight", "edge_dim")

@@ -4,13 +4,16 @@ Values on nodes are rows [batch * node, ...], as in PyTorch Geometric. Values on
 [batch, edge, ...], so that whatever depends on the graph alone is [edge, ...] and computed once a batch.
 """
 
+from functools import partial
 from math import e, log2
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 from torch_geometric.utils import degree, scatter
+
+from gtb_platform.errors import ModelError
+from gtb_platform.models.neural.sparse import SparseMatrix
 
 ALWAYS_DENSE_NODES = 32
 DENSE_SHARE = 1 / 12
@@ -19,6 +22,19 @@ MATRIX_SHARE = 1 / 3
 """The same for fixed weights, whose sparse product is faster."""
 MOST_PADDING = 3
 """Maxima use a [node, neighbour] table unless a hub makes it this many times longer than the edge list."""
+MOST_MESSAGES = 100_000_000
+"""Most batch x edges x channels in training. That is 400 MB, and a step keeps a dozen such tensors."""
+LARGEST_EXPONENT = 30.0
+"""Within this of zero, exponentials, their sums and the squares in their gradients all fit in float32."""
+
+
+def refuse_too_many_messages(x: Tensor, nodes: int, edges: int) -> None:
+    """For an operator that is about to copy rows `x` onto every edge."""
+    if x.requires_grad and (count := x.numel() // nodes * edges) > MOST_MESSAGES:
+        raise ModelError(
+            f"This operator holds a vector on each of {edges:,} edges: {count:,} values a step, past the "
+            f"limit of {MOST_MESSAGES:,}. Lower 'graph.neighbours', or the options 'batch' or 'width'."
+        )
 
 
 def exponential(x: Tensor) -> Tensor:
@@ -47,9 +63,6 @@ class Edges(nn.Module):
     starts: Tensor
     cells: Tensor
     matrix: Tensor | None
-    back_targets: Tensor
-    back_starts: Tensor
-    back_weight: Tensor
     table: Tensor | None
 
     def __init__(
@@ -88,9 +101,7 @@ class Edges(nn.Module):
         if nodes <= ALWAYS_DENSE_NODES or len(order) >= MATRIX_SHARE * nodes**2:
             buffers["matrix"] = torch.zeros(nodes, nodes).index_put((targets, sources), weight, True)
         else:
-            ranked, back = sources.sort(stable=True)
-            buffers["back_starts"] = torch.searchsorted(ranked, torch.arange(nodes))
-            buffers["back_targets"], buffers["back_weight"] = targets[back], weight[back]
+            self.sparse = SparseMatrix(nodes, targets, sources, weight)
         for name, tensor in buffers.items():
             self.register_buffer(name, tensor, persistent=False)
 
@@ -100,10 +111,14 @@ class Edges(nn.Module):
 
     def source(self, x: Tensor) -> Tensor:
         """[row, channel] -> [batch, edge, channel]."""
-        return self.batched(x).index_select(1, self.sources)
+        return self._at(self.sources, x)
 
     def target(self, x: Tensor) -> Tensor:
-        return self.batched(x).index_select(1, self.targets)
+        return self._at(self.targets, x)
+
+    def _at(self, ends: Tensor, x: Tensor) -> Tensor:
+        refuse_too_many_messages(x, self.nodes, len(ends))
+        return self.batched(x).index_select(1, ends)
 
     def pair(self, at_target: Tensor, at_source: Tensor) -> Tensor:
         """[batch, edge, channel]: the sum of a value at each end."""
@@ -132,39 +147,27 @@ class Edges(nn.Module):
         """[..., row, channel] -> the same: the weighted sum of each node's sources."""
         nodes = self.batched(x)
         if self.matrix is None:
-            return _FixedProduct.apply(nodes, self).view(x.shape)
+            if len(nodes) == 1:
+                return self.sparse(nodes.squeeze(0)).view(x.shape)
+            return _by_sample(self.sparse(_by_node(nodes)), len(nodes)).contiguous().view(x.shape)
         return torch.bmm(self.matrix.expand(len(nodes), -1, -1), nodes).view(x.shape)
 
     def mix(self, x: Tensor, coefficients: Tensor) -> Tensor:
         """[row, channel], [edge, basis] -> [row, basis * channel]: one weighted sum for each basis."""
         nodes, coefficients = self.batched(x), coefficients * self.weight[:, None]
         if not self.dense:
-            sums = [_follow(nodes, self.sources, self.starts, basis) for basis in coefficients.T.contiguous()]
-            return torch.cat(sums, 2).flatten(0, 1)
+            product = partial(embedding_bag, self.sources, _by_node(nodes), self.starts, mode="sum")
+            sums = [product(per_sample_weights=basis) for basis in coefficients.T.contiguous()]
+            return torch.cat([_by_sample(total, len(nodes)) for total in sums], 2).flatten(0, 1)
         matrix = x.new_zeros(self.nodes**2, coefficients.shape[1]).index_add(0, self.cells, coefficients)
         matrix = matrix.view(self.nodes, self.nodes, -1).transpose(1, 2).flatten(0, 1)
         return torch.bmm(matrix.expand(len(nodes), -1, -1), nodes).view(len(x), -1)
 
 
-def _follow(x: Tensor, columns: Tensor, starts: Tensor, weight: Tensor) -> Tensor:
-    """A CSR matrix times [batch, node, channel], without ever holding a value per edge and channel."""
-    samples, nodes, _ = x.shape
-    by_node = x.transpose(0, 1).reshape(nodes, -1)
-    out = embedding_bag(columns, by_node, starts, mode="sum", per_sample_weights=weight)
-    return out.view(nodes, samples, -1).transpose(0, 1)
+def _by_node(x: Tensor) -> Tensor:
+    """[batch, node, channel] -> [node, batch * channel], so that a whole batch is one sparse product."""
+    return x.transpose(0, 1).flatten(1)
 
 
-class _FixedProduct(torch.autograd.Function):
-    """The gradient is a product with the stored transpose, where autograd would sort the edges every time."""
-
-    @staticmethod
-    def forward(context: Any, x: Tensor, edges: Edges) -> Tensor:
-        context.edges = edges
-        return _follow(x, edges.sources, edges.starts, edges.weight).clone(
-            memory_format=torch.contiguous_format
-        )
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        edges = context.edges
-        return _follow(gradient, edges.back_targets, edges.back_starts, edges.back_weight), None
+def _by_sample(x: Tensor, samples: int) -> Tensor:
+    return x.view(len(x), samples, -1).transpose(0, 1)

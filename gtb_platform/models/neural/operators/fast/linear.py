@@ -20,6 +20,13 @@ def _already_normalised(conv: Any, edges: Edges) -> tuple[None, None]:
     return None, None
 
 
+def _page_rank(conv: Any, edges: Edges, x: Tensor) -> Tensor:
+    out = x
+    for _ in range(conv.K):
+        out = edges.sum(out).lerp(x, conv.alpha)
+    return out
+
+
 def _differences(conv: Any, edges: Edges, a: Tensor, b: Tensor) -> Tensor:
     return edges.sum(a) - (edges.batched(b) * edges.strength).flatten(0, 1)
 
@@ -86,12 +93,13 @@ _OUTSIDE = (
     *("shared_weights", "theta", "train_eps"),
 )
 _PRODUCTS = (
-    *("APPNP", "ARMAConv", "EGConv", "GCN2Conv", "GCNConv", "GINConv", "GatedGraphConv", "GraphConv"),
+    *("ARMAConv", "EGConv", "GCN2Conv", "GCNConv", "GINConv", "GatedGraphConv", "GraphConv"),
     *("LGConv", "MixHopConv", "SAGEConv", "SGConv", "SSGConv", "SimpleConv", "TAGConv"),
 )
 
 PATHS: Mapping[str, FastPath] = {
     **dict.fromkeys(_PRODUCTS, FastPath({"propagate": _product}, _OUTSIDE)),
+    "APPNP": FastPath({"forward": _page_rank}, _OUTSIDE),
     "ChebConv": FastPath({"propagate": _product, "__norm__": _already_normalised}, _OUTSIDE),
     "LEConv": FastPath({"propagate": _differences}, ("bias",)),
     "GeneralConv": FastPath(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from gtb_platform.models.neural.operators.fast.edges import Edges, exponential
+from gtb_platform.models.neural.operators.fast.edges import LARGEST_EXPONENT, Edges, exponential
 
 _SHORTEST_VECTORISED_SOFTMAX = 16
 
@@ -66,19 +66,23 @@ class Pairs(nn.Module):
         return self.place(products.unflatten(2, at_target.shape[1:]).sum(3).mT)
 
     def softmax(self, logits: Tensor) -> Tensor:
-        """Shares that sum to one over the edges into each node."""
+        """Shares that sum to one over the edges into each node. Without gradients, `logits` is overwritten."""
         if not self.dense:
             logits = logits.squeeze(3)
             targets = self.edges.targets.expand_as(logits)
             blank = logits.new_zeros(*logits.shape[:2], self.edges.nodes)
-            largest = (blank - torch.inf).scatter_reduce_(2, targets, logits.detach(), "amax")
-            raised = exponential(logits - largest.gather(2, targets))
-            return (raised / blank.scatter_add(2, targets, raised).gather(2, targets))[..., None]
-        logits = logits + self.barrier
+            if logits.numel() and logits.detach().abs().amax() > LARGEST_EXPONENT:
+                largest = (blank - torch.inf).scatter_reduce_(2, targets, logits.detach(), "amax")
+                logits = logits - largest.gather(2, targets)
+            raised = exponential(logits)
+            return (raised / blank.scatter_add_(2, targets, raised).gather(2, targets))[..., None]
+        # Megabytes of temporaries would go back to the system after every call, and be faulted in again.
+        spare = None if logits.requires_grad else logits
+        logits = torch.add(logits, self.barrier, out=spare)
         if self.edges.nodes < _SHORTEST_VECTORISED_SOFTMAX:
             shares = logits.movedim(3, 0).softmax(0).movedim(0, 3)
         else:
-            shares = logits.softmax(3)
+            shares = torch.softmax(logits, 3, out=spare)
         return shares * (self.barrier == 0) if self.edges.isolated else shares
 
     def total(self, scores: Tensor) -> Tensor:
@@ -87,6 +91,16 @@ class Pairs(nn.Module):
 
     def weigh(self, shares: Tensor, values: Tensor) -> Tensor:
         """Scores that are zero off the edges, [row, head, channel] -> the same: shares times sources, summed."""
+        if (
+            not self.dense and len(shares) == 1
+        ):  # A forecast: one sample needs no shifted copies of the edges.
+            sources, starts = self.edges.sources, self.edges.starts
+            parts = zip(values.unbind(1), shares.reshape(values.shape[1], -1).unbind(), strict=True)
+            sums = [
+                embedding_bag(sources, head.contiguous(), starts, mode="sum", per_sample_weights=share)
+                for head, share in parts
+            ]
+            return torch.stack(sums, 1)
         by_head = self._by_head(values)
         if self.dense:
             out = shares @ by_head

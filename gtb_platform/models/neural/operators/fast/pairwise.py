@@ -9,12 +9,9 @@ from torch.nn.functional import linear, softplus
 from torch_geometric.nn.aggr import MaxAggregation, MeanAggregation, MinAggregation, SumAggregation
 from torch_geometric.nn.conv.ppf_conv import point_pair_features
 
-from gtb_platform.models.neural.operators.fast.edges import Edges, exponential
+from gtb_platform.models.neural.operators.fast.edges import LARGEST_EXPONENT, Edges, exponential
 from gtb_platform.models.neural.operators.fast.path import FastPath, as_given, sources_of
 from gtb_platform.models.neural.operators.graph import Graph
-
-_LARGEST_EXPONENT = 30.0
-"""Below this, exponentials, their sums and the squares in their gradients all fit in float32."""
 
 
 def _at_sources(edges: Edges, layer: nn.Linear, x: Tensor) -> Tensor:
@@ -56,7 +53,7 @@ def _soft_maximum(conv: Any, edges: Edges, x: Tensor) -> Tensor:
     """The logit is the message, which is positive: small ones need no shift, and so no maximum per node."""
     rows, on_edges = sources_of(x), hasattr(conv, "lin_edge")
     messages = edges.source(rows).add_(conv.lin_edge(edges.features)).relu_() if on_edges else rows.relu()
-    if messages.numel() and messages.detach().amax() > _LARGEST_EXPONENT:
+    if messages.numel() and messages.detach().amax() > LARGEST_EXPONENT:
         messages = (messages if on_edges else edges.source(messages)) + conv.eps
         return edges.softmax_mean(messages, messages)
     total, raised = edges.reduce if on_edges else edges.sum, exponential(messages)

@@ -8,6 +8,7 @@ from unittest.mock import patch
 import torch
 import torch_geometric.typing
 from scipy.sparse import eye_array
+from scipy.spatial import KDTree
 from torch import Tensor, nn
 from torch.nn.functional import linear
 from torch_geometric.nn.conv import spline_conv
@@ -19,6 +20,7 @@ from gtb_platform.models.neural.operators.fast.path import FastPath, as_given, b
 from gtb_platform.models.neural.operators.graph import Graph
 
 _DISTANCES_AT_ONCE = 2**24
+_REACHES_AT_ONCE = 256
 
 
 @contextmanager
@@ -74,8 +76,8 @@ def _nearest_points(conv: Any, graph: Graph) -> Edges:
             if isinstance(layer, nn.BatchNorm1d):
                 stateless = nn.BatchNorm1d(layer.num_features, track_running_stats=False)
                 network[place] = stateless if graph.nodes > 1 else nn.Identity()
-    chosen = nearest(graph.points[None].double(), conv.kernel_size)
-    source = chosen[:, torch.arange(conv.kernel_size).clamp(max=graph.nodes - 1)].flatten()
+    points, ranks = graph.points.numpy(), [min(rank + 1, graph.nodes) for rank in range(conv.kernel_size)]
+    source = torch.tensor(KDTree(points).query(points, ranks)[1]).flatten()
     target = torch.arange(graph.nodes).repeat_interleave(conv.kernel_size)
     offsets = graph.points[source] - graph.points[target]
     return Edges(graph.nodes, torch.stack([source, target]), features=offsets)
@@ -109,12 +111,14 @@ class _Walks(Edges):
 
     def __init__(self, conv: Any, graph: Graph) -> None:
         super().__init__(graph.nodes, graph.index)
-        reach = eye_array(graph.nodes, format="csr")
-        step = reach + to_scipy_sparse_matrix(graph.index.flip(0), num_nodes=graph.nodes)
-        for _ in range(conv.filter_size):
-            reach = (reach @ step).sign()
-        counts = torch.tensor(reach.sum(1), dtype=torch.float32).view(-1, 1)
-        self.register_buffer("scale", counts.rsqrt(), persistent=False)
+        own, counts = eye_array(graph.nodes, format="csr"), []
+        step = own + to_scipy_sparse_matrix(graph.index.flip(0), num_nodes=graph.nodes)
+        for first in range(0, graph.nodes, _REACHES_AT_ONCE):  # Around a hub, every node reaches every other.
+            reach = own[first : first + _REACHES_AT_ONCE]
+            for _ in range(conv.filter_size):
+                reach = (reach @ step).sign()
+            counts.append(torch.tensor(reach.sum(1), dtype=torch.float32).view(-1, 1))
+        self.register_buffer("scale", torch.cat(counts).rsqrt(), persistent=False)
 
 
 def _path_integral(conv: Any, edges: _Walks, x: Tensor) -> Tensor:

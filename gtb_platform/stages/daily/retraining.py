@@ -37,16 +37,19 @@ def retrain(run: Round, oldest: int, again: bool) -> dict[str, str]:
     failures: dict[str, str] = {}
     failed = set()
     while pending:
-        moves, pending, retreats = pending, [], []
+        # Yesterday's models wait for a pass of their own, since no other is sure to have any time.
+        last_resort = all(map(_is_last_resort, pending))
+        moves = [options for options in pending if _is_last_resort(options) == last_resort]
+        pending, retreats = [options for options in pending if _is_last_resort(options) != last_resort], []
         left = max(end - time.monotonic(), 0)
-        last_resort = all(options[0].trouble and len(options) == 1 for options in moves)
         seconds = max(left / 2, _LAST_RESORT_SECONDS * last_resort)
         for options, error in run_all(partial(_first, run), moves, _runtime, seconds):
             move, started = options[0], marker(options[0]).exists()
             marker(move).unlink(missing_ok=True)
             if error is None:
                 continue
-            if isinstance(error, TimeoutError) and not started and left > 1:
+            has_time = left > 1 or (last_resort and options is not moves[0])
+            if isinstance(error, TimeoutError) and not started and has_time:
                 pending.append(options)
                 continue
             failed.add(move.fit.key)
@@ -60,6 +63,10 @@ def retrain(run: Round, oldest: int, again: bool) -> dict[str, str]:
         pending += retreats
     run.line.note("troubled", sorted(failed))
     return failures
+
+
+def _is_last_resort(options: list[Move]) -> bool:
+    return len(options) == 1 and options[0].trouble is not None
 
 
 def _first(run: Round, options: list[Move]) -> None:

@@ -1,12 +1,14 @@
 from datetime import date
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
 
 from gtb_platform.errors import ModelError
-from gtb_platform.stages.daily import issues, pinning
+from gtb_platform.stages.daily import issues, pinning, retraining
 from gtb_platform.stages.daily.ledger import Step
+from gtb_platform.stages.daily.moves import marker
 from gtb_platform.stages.daily.reproducing import reproduce
 from gtb_platform_tests.grids import grid_frame
 from gtb_platform_tests.moody import moody
@@ -129,3 +131,29 @@ def test_the_events_file_can_be_edited_or_mistyped_between_days(desk):
     mistyped = desk.issue(22)
     assert len(total(mistyped, "final")) == 24
     assert any("exclued" in reason for reason in mistyped.reasons)
+
+
+def test_yesterdays_model_gets_its_minute_though_others_were_queued_behind_the_hung_one(desk, monkeypatch):
+    """On a made-up clock and one worker, where Moody's update never ends and any other move takes 10 s."""
+    clock = SimpleNamespace(monotonic=lambda: clock.seconds, seconds=0.0)
+
+    def one_worker(work, items, runtime, seconds):
+        end = clock.seconds + seconds
+        for item in items:
+            if clock.seconds < end:
+                marker(item[0]).touch()
+                clock.seconds += np.inf if (item[0].fit.key, item[0].action) == ("Moody", "update") else 10
+            in_time = clock.seconds < end
+            clock.seconds = min(clock.seconds, end)
+            yield item, work(item) if in_time else TimeoutError()
+
+    desk.settings = {"models": [moody(desk.folder), "persistence"]}
+    desk.issue(21)
+    monkeypatch.setattr(retraining, "time", clock)
+    monkeypatch.setattr(retraining, "run_all", one_worker)
+    desk.settings["daily"] = {"deadline": "1min"}
+    served = desk.issue(22).record["models"]
+    assert {key: model["action"] for key, model in served.items()} == {
+        "Moody": "hold",
+        "persistence": "update",
+    }

@@ -1,6 +1,5 @@
 """The page of the newest forecast, with what drives it and the last days' outcomes and scores."""
 
-import pickle
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -8,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from gtb_platform.errors import worded
 from gtb_platform.explain.drivers import drivers
 from gtb_platform.models.protocol import Model
 from gtb_platform.panel import TOTAL, utc_series
 from gtb_platform.reports import daily
 from gtb_platform.reports.page import Page, Section, Text, weather_fact
 from gtb_platform.stages import report_inputs
-from gtb_platform.stages.daily import issues, monitoring, snapshots
+from gtb_platform.stages.daily import issues, monitoring, snapshots, states
 from gtb_platform.stages.daily.issues import Issue
 from gtb_platform.stages.daily.ledger import Step, served
 from gtb_platform.stages.daily.line import Line
@@ -40,7 +40,8 @@ def write_page(line: Line, experiment: Experiment) -> Path:
             .select("target", "node", "time", "actual")
         )
     title, *notes = (text.strip() for text in issue.describe())
-    explained = _drivers(line, issue) if experiment.study.report.explain else None
+    explained, failures = _drivers(line, issue) if experiment.study.report.explain else (None, [])
+    notes += failures
     with replacing(path := line.published / "index.html") as draft:
         text = daily_page(
             experiment, title, issue.forecast, history, monitoring.scores(line), explained, notes
@@ -104,8 +105,8 @@ def driver_frame(experiment: Experiment, fit: Fit, models: list[Model], origin: 
     )
 
 
-def _drivers(line: Line, issue: Issue) -> pl.DataFrame | None:
-    """Of each target's model with the most weight. One that cannot be explained is passed over."""
+def _drivers(line: Line, issue: Issue) -> tuple[pl.DataFrame | None, list[str]]:
+    """Of each target's model with the most weight. And a note on each that cannot be explained."""
     weights = {target: found["weights"] for target, found in issue.record["combination"].items()}
     leaders = {(target, max(own, key=own.__getitem__)) for target, own in weights.items()}
     with snapshots.restored(line, issue.record["snapshot"]) as known:
@@ -115,18 +116,18 @@ def _drivers(line: Line, issue: Issue) -> pl.DataFrame | None:
             if (fit.target, fit.name) in leaders and fit.recipe.spec.family != "naive"
         ]
         todo = [item for item in items if not _file(item[1]).exists()]
-        list(
-            run_all(
-                partial(_explain, known), todo, lambda item: item[0].recipe.spec.runtime, _EXPLAINING_SECONDS
-            )
-        )
+        work = partial(_explain, line, known)
+        ended = run_all(work, todo, lambda item: item[0].recipe.spec.runtime, _EXPLAINING_SECONDS)
+        failures = [
+            f"{fit.key}'s change is not explained. {worded(error)}" for (fit, _), error in ended if error
+        ]
     found = [pl.read_parquet(_file(step)) for _, step in items if _file(step).exists()]
-    return pl.concat(found) if found else None
+    return pl.concat(found) if found else None, failures
 
 
-def _explain(known: Experiment, item: tuple[Fit, Step]) -> None:
+def _explain(line: Line, known: Experiment, item: tuple[Fit, Step]) -> None:
     fit, step = item
-    models = pickle.loads(step.state(known, fit).read_bytes())
+    models = states.load(line, step.state(known, fit))
     write_frames([driver_frame(known, fit, models, step.last)], _file(step))
 
 

@@ -14,7 +14,7 @@ import polars as pl
 
 from gtb_platform.errors import StudyError
 from gtb_platform.panel import utc_series
-from gtb_platform.sources.tables.frames import as_polars
+from gtb_platform.sources.tables.frames import as_polars, named_zone
 from gtb_platform.stages import scoring
 from gtb_platform.stages.board import Board
 from gtb_platform.stages.experiment import Experiment
@@ -101,17 +101,21 @@ def _given(study: StudyLike, store: Store, frame: Frame, weather: Frame | None) 
     data = given["data"]
     if not isinstance(data, Mapping) or data.get("source", "table") != "table":
         raise StudyError("data should hold the settings of a table, such as {'node': 'zone'}.")
-    data = {**data, "path": _saved(frame, "frame", store)}
+    table = as_polars(frame)
+    data = {"timezone": named_zone(table) or "UTC", **data, "path": _saved(table, "frame", store)}
     if weather is not None:
-        data["weather"] = {**(data.get("weather") or {}), "path": _saved(weather, "weather", store)}
+        data["weather"] = {
+            **(data.get("weather") or {}),
+            "path": _saved(as_polars(weather), "weather", store),
+        }
     return given | {"data": data}
 
 
-def _saved(frame: Frame, name: str, store: Store) -> Path:
+def _saved(frame: pl.DataFrame, name: str, store: Store) -> Path:
     """As a file named by its content, so that it is read, checked and cached as any other table."""
     with tempfile.TemporaryDirectory(dir=store.home) as folder:
         draft = Path(folder) / f"{name}.parquet"
-        as_polars(frame).write_parquet(draft)
+        frame.write_parquet(draft)
 
         def keep(entry: Path) -> None:
             draft.rename(entry / draft.name)

@@ -127,3 +127,36 @@ def test_a_script_with_no_guard_runs_its_own_model_once_and_without_dagster(tmp_
     )
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.split() == ["False", "{7.0}", "False"], done.stderr
+
+
+def test_nothing_after_an_origin_moves_its_forecast_not_even_that_days_row_of_daily_weather():
+    zone, day = "America/New_York", date(2023, 2, 10)
+    frame = grid_frame(nodes=2, days=45).with_columns(
+        date=pl.col("time").dt.convert_time_zone(zone).dt.date()
+    )
+    daily = frame.group_by("date").agg(pl.mean("temperature")).sort("date")
+    study = {
+        "data": {"node": "zone", "targets": ["demand"], "past_only": ["temperature"], "timezone": zone},
+        "models": ["persistence", "ridge"],
+        "test": "2023-02-09..2023-02-11",
+    }
+
+    def forecasts(factor):
+        later = pl.when(pl.col("date") >= day).then(factor).otherwise(1)
+        series = frame.select("time", "zone", pl.col("demand") * later)
+        rows = gtb.backtest(
+            series, study, weather=daily.with_columns(pl.col("temperature") * later)
+        ).forecasts
+        made = pl.col("origin").dt.convert_time_zone(zone).dt.date()
+        return rows.drop("actual").filter(made <= day), rows.drop("actual").filter(made > day)
+
+    (before, after), (same, other) = forecasts(1), forecasts(2)
+    assert "final" in before["model"] and before.equals(same) and not after.equals(other)
+
+
+def test_a_frames_own_time_zone_is_the_calendars_unless_the_study_names_one():
+    wide = until(EVE).drop_nulls().pivot("zone", index="time", values="demand").tail(500)
+    wide = wide.with_columns(pl.col("time").dt.convert_time_zone("Europe/Paris"))
+    assert gtb.forecast(wide, {"models": ["persistence"]})["time"].min() == EVE
+    rows = gtb.forecast(wide, {"models": ["persistence"], "data": {"timezone": "UTC"}})
+    assert rows["time"].min() == EVE + timedelta(hours=1)

@@ -60,3 +60,10 @@ def test_each_real_format_is_read_alone_or_refused_with_its_reason(gtb, shared, 
             assert status == 0 and printed.startswith(("eCO2mix", "SYNOP", "Open-Meteo")), printed
             written = pl.read_parquet(tmp_path / "out.parquet")
             assert len(written) and not written[KEYS].is_duplicated().any(), path.name
+
+
+def test_a_file_in_a_folder_that_is_read_is_never_overwritten(gtb, tmp_path):
+    grid_frame(nodes=2, days=3).write_csv(table := tmp_path / "grid.csv")
+    before = table.read_bytes()
+    status, printed = gtb("inspect", tmp_path, "--out", table)
+    assert status != 0 and "would overwrite" in printed and table.read_bytes() == before

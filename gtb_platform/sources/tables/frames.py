@@ -10,6 +10,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+def named_zone(frame: pl.DataFrame) -> str | None:
+    """The place whose clocks the frame's stamps follow. UTC and bare offsets name none."""
+    zones = {str(getattr(dtype, "time_zone", None)) for dtype in frame.dtypes}
+    places = [zone for zone in zones if "/" in zone and not zone.startswith("Etc/")]
+    return places[0] if len(places) == 1 else None
+
+
 def as_polars(frame: "pl.DataFrame | pd.DataFrame") -> pl.DataFrame:
     """A pandas index counts as columns, unless it only numbers the rows."""
     if isinstance(frame, pl.DataFrame):

@@ -9,6 +9,7 @@ import polars as pl
 
 from gtb_platform.errors import DataError
 from gtb_platform.sources.tables.cells import read_table
+from gtb_platform.sources.tables.frames import named_zone
 from gtb_platform.sources.tables.headings import time_columns
 from gtb_platform.sources.tables.layouts import COVARIATE, is_bookkeeping
 from gtb_platform.sources.tables.numbers import holds_numbers
@@ -49,7 +50,6 @@ def guess(path: Path, given: DataSettings | None = None) -> dict[str, Any]:
     covariates = covariates if hours or len(covariates) < len(numeric) else []
     series = [] if hours else [name for name in numeric if name not in covariates]
     likely = [name for name in series if TARGET.search(fold(name))]
-    zone = getattr(table.frame[time[0]].dtype, "time_zone", None)
     suggested = {
         "path": str(path),
         "time": time[0] if len(time) == 1 else time,
@@ -58,7 +58,7 @@ def guess(path: Path, given: DataSettings | None = None) -> dict[str, Any]:
         "targets": (likely or series[:1]) if node else likely if len(series) == 1 else None,
         "known_ahead": [name for name in covariates if "price" not in fold(name)],
         "past_only": [name for name in covariates if "price" in fold(name)],
-        "timezone": zone if zone and "/" in zone else None,
+        "timezone": named_zone(table.frame),
     }
     return {key: value for key, value in suggested.items() if value}
 

@@ -72,6 +72,8 @@ class Block:
     """[entry]: the table's row, where entries are not rows."""
     places: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    slot: int | None = None
+    """Seconds in a slot, where the times of day are numbered."""
 
     def error(self, entry: int, problem: str) -> DataError:
         return self.table.error(entry if self.rows is None else self.rows[entry], problem)
@@ -87,7 +89,10 @@ class Block:
         return np.logical_or.reduce([np.isfinite(part.values).any(axis=1) for part in self.parts])
 
 
-def read_block(table: Table, settings: TableSettings, wanted: Wanted, timezone: str) -> Block:
+def read_block(
+    table: Table, settings: TableSettings, wanted: Wanted, timezone: str, slot: int | None = None
+) -> Block:
+    """`slot` is the seconds in a numbered slot of the day, where other files have shown it."""
     time = headings.time_columns(table, settings)
     node = None if settings.node in (None, FROM_FILE, FROM_SHEET) else table.require(str(settings.node))
     taken = {*time, node, *map(table.find, (*settings.ignore, *wanted.others))}
@@ -127,6 +132,8 @@ def read_block(table: Table, settings: TableSettings, wanted: Wanted, timezone: 
     elif not settings.node:
         for variable, by_node in _node_columns(table, rest, wanted, set(named.values()), notes).items():
             parts.append(Part(variable, numbers(list(by_node.values())), tuple(by_node)))
+    if slot and clocks:
+        stamps, clocks = times.with_slot(table, stamps, clocks, slot)
     if not parts:
         first = next(iter(wanted.variables))
         hint = "Set data.targets. " if wanted.any_column else ""
@@ -147,7 +154,7 @@ def read_block(table: Table, settings: TableSettings, wanted: Wanted, timezone: 
     if clocks:
         nonzero = np.logical_or.reduce([(np.abs(part.values) > 0).any(axis=1) for part in parts])
         stamps = times.count_from_midnight(table, stamps, clocks, timezone, nonzero, rows)
-    return replace(block, stamps=stamps)
+    return replace(block, stamps=stamps, slot=clocks.step if clocks else None)
 
 
 def _hours(table: Table, names: list[str], settings: TableSettings) -> tuple[list[str], times.Clocks] | None:

@@ -66,31 +66,37 @@ def read_weather(settings: DataSettings) -> Reading | None:
 def _blocks(
     paths: Mapping[Path, bool], own: TableSettings, wanted: Wanted, settings: DataSettings, label: str
 ) -> _Found:
-    found: list[tuple[Block, bool]] = []
+    read: dict[tuple[Path, str | None], Block] = {}
     misfits, empty = [], []
 
-    def read(path: Path, sheet: str | None, order: str | None) -> None:
+    def add(path: Path, sheet: str | None, order: str | None, slot: int | None = None) -> None:
         table = replace(read_table(path, sheet, own.encoding), block=label)
         node = own.node or (table.find(settings.node) if settings.node else None)
         try:
             reading = own.model_copy(update={"node": node, "date_order": order})
-            found.append((read_block(table, reading, wanted, settings.timezone), paths[path]))
+            read[path, sheet] = read_block(table, reading, wanted, settings.timezone, slot)
         except MissingColumnError as error:
             if paths[path] and len(table.frame):
                 raise
             misfits.append(error)
             empty.extend([table.name] * paths[path])
 
-    # The file of a month that has just begun cannot tell its days from its months. The others can.
+    # The file of a month that has just begun cannot tell its days from its months, nor periods 1 to 20
+    # from hours. The other files can.
     unsure = []
-    for path, sheet in product(paths, own.sheet or (None,)):
+    for place in product(paths, own.sheet or (None,)):
         try:
-            read(path, sheet, own.date_order)
+            add(*place, own.date_order)
         except DateOrderError:
-            unsure.append((path, sheet))
-    orders = {block.stamps.order for block, _ in found} - {None}
-    for path, sheet in unsure:
-        read(path, sheet, next(iter(orders)) if len(orders) == 1 else None)
+            unsure.append(place)
+    orders = {block.stamps.order for block in read.values()} - {None}
+    for place in unsure:
+        add(*place, next(iter(orders)) if len(orders) == 1 else None)
+    slot = min((block.slot for block in read.values() if block.slot), default=None)
+    for place, block in list(read.items()):
+        if block.slot not in (None, slot):
+            add(*place, block.stamps.order, slot)
+    found = [(block, paths[path]) for (path, _), block in read.items()]
     if not found:
         raise misfits[0]
     notes = [f"Passed over a file. {error}" for error in misfits]

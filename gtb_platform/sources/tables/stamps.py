@@ -140,7 +140,7 @@ def _order(table: Table, columns: Mapping[str, tuple[pl.Series, list[Parts]]]) -
     orders = ["dmy"] if all("." in day for day in written) else ["dmy", "mdy"]
     best = max(orders, key=lambda order: len(real[order]))
     # 31/01/24 is a date with the year first too. That is believed only where it brings the dates closer.
-    closer = len(real["ymd"]) and np.ptp(real["ymd"]) < np.ptp(real[best] or [0, np.inf])
+    closer = real["ymd"] and (not real[best] or np.ptp(real["ymd"]) < np.ptp(real[best]))
     orders += ["ymd"] * bool(closer or all(re.fullmatch(r"\d\d-\d\d-\d\d", day) for day in written))
     best, *rivals = [order for order in orders if len(real[order]) == max(len(real[one]) for one in orders)]
     for rival in rivals:

@@ -38,7 +38,7 @@ def lay_out(blocks: Sequence[Block], settings: TableSettings, calendar: str) -> 
             f"{name} has a step of {describe(step)}. It must be from 5 minutes to a week, and divide a day "
             "if it is shorter. Resample the table, or check data.date_order."
         )
-    ending = settings.stamps == "end" if settings.stamps else any(block.ending for block in blocks)
+    ending = settings.stamps == "end" if settings.stamps else step < DAY and _ending(blocks)
     notes = ["Stamps name the end of their interval, and were moved to its start."] * (ending and step < DAY)
     placed = []
     for block in blocks:
@@ -69,6 +69,18 @@ def lay_out(blocks: Sequence[Block], settings: TableSettings, calendar: str) -> 
         for seconds, codes, used in placed
     ]
     return Timeline(start, step, int(stamps[-1] - start) // step + 1, rows, notes)
+
+
+def _ending(blocks: Sequence[Block]) -> bool:
+    """One file speaks for all, as a part of a day shows nothing, unless another has a midnight that starts."""
+    ends = [block.table for block in blocks if block.ending]
+    starts = [block.table for block in blocks if not block.ending and (block.stamps.clock == 0).any()]
+    if ends and starts:
+        raise DataError(
+            f"The stamps of {ends[0].name} name the end of their interval, and those of {starts[0].name} seem "
+            f"to name its start. Write them one way. {ends[0].advice('stamps if they are alike', '')}".strip()
+        )
+    return bool(ends)
 
 
 def describe(step: int) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from gtb_platform.errors import DataError
 from gtb_platform.panel import Array
 from gtb_platform.sources.tables.headings import SLOT, date_width
 from gtb_platform.sources.tables.stamps import DAY, Stamps, parse_clock, parse_stamps, to_minute
@@ -138,6 +139,17 @@ def combine(dates: Stamps, date_codes: Array, clocks: Clocks, clock_codes: Array
     date, clock = np.divmod(distinct.to_numpy(), size)
     wall = dates.wall[date] // DAY * DAY + clocks.seconds[clock]
     return Stamps(wall, np.full(len(wall), np.nan), clocks.seconds[clock], codes, dates.order)
+
+
+def with_slot(table: Table, stamps: Stamps, clocks: Clocks, slot: int) -> tuple[Stamps, Clocks]:
+    """The numbered slots of one unfinished day, at their true length of `slot` seconds."""
+    midnight, step = stamps.wall - stamps.clock, clocks.step or slot
+    if len(np.unique(midnight)) > 1:
+        raise DataError(
+            f"{table.name} has {DAY // step} slots a day, and another file {DAY // slot}. Bring them to one step."
+        )
+    clock = stamps.clock // step * slot
+    return replace(stamps, wall=midnight + clock, clock=clock), Clocks(clocks.seconds // step * slot, slot)
 
 
 def count_from_midnight(

@@ -217,3 +217,20 @@ def test_an_issue_date_that_is_stored_as_midnight_counts_from_the_end_of_that_da
         assert set(read_forecasts(tmp_path / "a.parquet", "UTC")["origin"]) == {
             datetime(2024, 1, day, tzinfo=UTC)
         }
+
+
+def test_periods_in_the_file_of_an_unfinished_day(save):
+    times = HALVES[:-28]
+    header, *rows = wide("date;period", lambda t: [t.date(), period(t)], times)
+    save([header, *rows[:-20]], "days/earlier.csv")
+    check(folder := save([header, *rows[-20:]], "days/today.csv").parent, times)
+    save(wide("date;period", lambda t: [t.date(), t.hour + 1], WINTER), "days/old.csv")
+    with pytest.raises(DataError, match=r"old\.csv has 24 slots a day, and another file 48"):
+        check(folder, times)
+
+
+def test_files_that_stamp_different_ends_are_refused(save):
+    save(wide("date;hour", lambda t: [t.date(), t.hour + 1], WINTER), "both/old.csv")
+    folder = save(wide("time", local, SPRING), "both/new.csv").parent
+    with pytest.raises(DataError, match=r"old\.csv name the end.*new\.csv seem to name its start"):
+        read_series(DataSettings(path=folder))

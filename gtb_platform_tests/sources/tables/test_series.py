@@ -185,6 +185,9 @@ def test_stations_in_a_table_apart(save):
     save("station,lat,lon\nOrly,48,2\n", "stations.csv")
     with pytest.raises(DataError, match="but not Lyon"):
         read_weather(settings)
+    save("station,lat,lon\nOrly,,\n", "stations.csv")
+    with pytest.raises(DataError, match="holds no coordinates"):
+        read_weather(settings)
 
 
 def test_frames_and_parquet(tmp_path):

@@ -74,8 +74,7 @@ class Data:
             *stations.locate(self.series, panel),
             () if study.weather_mode == "none" else tuple(ahead),
             self.runs if study.weather_mode == "forecast" else None,
-            np.timedelta64(study.delays.weather, "s")
-            + _until_over(panel.step, self.clock.timezone, study.origin),
+            np.timedelta64(study.delays.weather, "s") + _held_back(study, self.read.step, panel.step),
         )
 
     def dataset(self, target: str, level: str = "nodes") -> Dataset:
@@ -196,13 +195,18 @@ def _clock(study: Study, panel: Panel) -> Clock:
     return Clock(step, zone, False, width, stride, phase=(panel.start - EPOCH) % step)
 
 
-def _until_over(step: np.timedelta64, timezone: str, origin: time) -> np.timedelta64:
-    """A row for a day or a week is stamped midnight UTC of its first date, and is known once it is over locally."""
-    if step < DAY:
-        return ZERO
+def _held_back(study: Study, series: np.timedelta64, weather: np.timedelta64) -> np.timedelta64:
+    """How long after its stamp a row of weather counts as known, given both tables' steps.
+
+    Days and weeks are local, but stamped midnight UTC of their first date. So such a row of weather waits until
+    it is over locally, and an origin of such a series does not see the hours since its own local midnight.
+    """
     seasons = np.array(["2024-01-15", "2024-07-15"], "datetime64[s]")
-    offsets = to_local(seasons, timezone) - seasons
-    return step - (offsets.max() if origin.hour < 23 else offsets.min()) - np.timedelta64(1, "s")
+    offsets = to_local(seasons, study.data.timezone) - seasons
+    if weather < DAY:
+        return max(offsets.max(), ZERO) if series >= DAY else ZERO
+    ahead = ZERO if series >= DAY else offsets.max() if study.origin.hour < 23 else offsets.min()
+    return weather - ahead - np.timedelta64(1, "s")
 
 
 def _content(panel: Panel) -> list[Any]:

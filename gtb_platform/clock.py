@@ -129,11 +129,4 @@ def to_utc(stamps: Array, timezone: str, repeated: Literal["earliest", "latest"]
 def _localize(stamps: Array, timezone: str, repeated: Literal["earliest", "latest"]) -> Array:
     series = pl.Series(stamps.ravel().astype("datetime64[ms]"))
     zoned = series.dt.replace_time_zone(timezone, ambiguous=repeated, non_existent="null")
-    return (
-        zoned.dt.cast_time_unit("ms")
-        .cast(pl.Int64)
-        .cast(pl.Datetime("ms"))
-        .to_numpy()
-        .astype("datetime64[s]")
-        .reshape(stamps.shape)
-    )
+    return zoned.to_numpy().astype("datetime64[s]").reshape(stamps.shape)

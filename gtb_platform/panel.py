@@ -178,7 +178,9 @@ def distances_km(first: Array, second: Array) -> Array:
 
 def sun_height(times: Array, coordinates: Array) -> Array:
     """Sine of the sun's elevation, [*times.shape, place], good to about a degree; negative at night."""
-    days = ((times - np.datetime64("2000-01-01T12:00")) / np.timedelta64(1, "D"))[..., None]
+    # The histories of neighbouring origins hold mostly the same moments.
+    moments, index = np.unique(times, return_inverse=True)
+    days = ((moments - np.datetime64("2000-01-01T12:00")) / np.timedelta64(1, "D"))[:, None]
     anomaly, mean_longitude = np.radians(357.529 + 0.98560028 * days), np.radians(280.459 + 0.98564736 * days)
     ecliptic = mean_longitude + np.radians(1.915) * np.sin(anomaly)
     tilt = np.radians(23.439)
@@ -189,4 +191,4 @@ def sun_height(times: Array, coordinates: Array) -> Array:
     height = np.sin(latitude) * np.sin(declination) + np.cos(latitude) * np.cos(declination) * np.cos(
         hour_angle
     )
-    return height.astype(np.float32)
+    return height.astype(np.float32)[index.reshape(times.shape)]

@@ -1,7 +1,7 @@
 """The inputs of a run of origins, in named blocks that every kind of learner reads in its own way."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Self
 
@@ -66,7 +66,9 @@ class Design:
     def take(self, index: Array) -> "Design":
         run = len(index) and index[-1] - index[0] == len(index) - 1
         pick = slice(index[0], index[-1] + 1) if run else index
-        blocks = tuple(replace(block, values=block.values[pick]) for block in self.blocks)
+        blocks = tuple(
+            Block(b.group, b.names, b.values[pick], b.readers, b.bent, b.paired) for b in self.blocks
+        )
         return Design(self.origins[pick], self.anchor[pick], self.scale[pick], blocks)
 
     def read_by(self, reader: Reader) -> tuple[Block, ...]:
@@ -75,5 +77,6 @@ class Design:
     def encode(self, values: Array) -> Array:
         return (values - self.anchor) / self.scale
 
-    def decode(self, predictions: Array) -> Array:
-        return (self.anchor + predictions * self.scale).astype(np.float32)
+    def decode(self, predictions: Array, index: int | slice = slice(None)) -> Array:
+        """Of every origin, or of the one at `index`."""
+        return (self.anchor[index] + predictions * self.scale[index]).astype(np.float32)

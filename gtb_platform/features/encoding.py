@@ -56,9 +56,10 @@ class Encoder:
         samples = [_sample(np.concatenate(part), _SAMPLE_ROWS, random) for part in zip(*parts, strict=True)]
         self._codes = [_learn(b, s, np.array(knots), reader) for b, s in zip(blocks, samples, strict=True)]
 
-    def by_slot(self, design: Design) -> Array:
-        """[origin, slot, node, column]"""
-        return _join([code.apply(block.values) for block, code in self._pairs(design)], design.anchor.shape)
+    def by_slot(self, design: Design, intercept: bool = False) -> Array:
+        """[origin, slot, node, column]. An intercept is a first column of ones."""
+        parts = [code.apply(block.values) for block, code in self._pairs(design)]
+        return _join([np.ones(int(intercept), np.float32), *parts], design.anchor.shape)
 
     def by_node(self, design: Design) -> Array:
         """[origin, node, column], the first block's columns first. Smooth inputs are read at a few slots."""

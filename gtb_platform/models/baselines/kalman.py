@@ -15,6 +15,9 @@ from gtb_platform.view import Baseline, View
 
 _PENDING = 16
 """Rank-one corrections of the covariance wait, then go in as one matrix product."""
+_FIRM_PRIOR = 0.1
+"""From this `penalty` up the covariance is kept in single precision, which moves forecasts by a millionth
+and halves the time and the size."""
 _OUTLIER = 2.5
 """Innovations past this many times their usual size are given less weight (Huber)."""
 _BURN_IN = 180
@@ -33,7 +36,7 @@ class Kalman(Linear[KalmanOptions]):
 
     def predict(self, view: View) -> Array:
         design = current(view)
-        return design.decode((self._inputs(design)[:, :, 0] * self._state).sum(axis=-1))[0]
+        return design.decode(np.vecdot(self._inputs(design)[:, :, 0], self._state), 0)
 
     def backcast(self, view: View) -> Baseline:
         """A filter forecasts each origin before it learns from it, so one pass gives both."""
@@ -44,11 +47,11 @@ class Kalman(Linear[KalmanOptions]):
             for inputs, index in zip(
                 np.moveaxis(self._inputs(design), 2, 0), range(view.settled), strict=False
             ):
-                forecasts.append(design.take(np.array([index])).decode((inputs * states[0]).sum(axis=-1)))
+                forecasts.append(design.decode(np.vecdot(inputs, states[0]), index))
                 states.append(self._state)
         skipped = min(_BURN_IN, len(forecasts) // 3)
         origins = np.arange(view.finished[0] + skipped, view.origin)
-        return Baseline(int(origins[0]), physical(np.concatenate(forecasts[skipped:]), view, origins))
+        return Baseline(int(origins[0]), physical(np.stack(forecasts[skipped:]), view, origins))
 
     def _reset(self, view: View) -> None:
         shape = (view.clock.width, len(view.nodes))
@@ -57,13 +60,14 @@ class Kalman(Linear[KalmanOptions]):
                 f"kalman keeps a matrix per node and slot, at most {MAX_SYSTEMS:,}; use adaptive or ridge."
             )
         columns = self._start(view)
-        self._drift = np.full(columns, self.options.drift)
+        precision = np.float32 if self.options.penalty >= _FIRM_PRIOR else np.float64
+        self._drift = np.full(columns, self.options.drift, precision)
         self._drift[0] = self.options.level_drift
-        prior = np.full(columns, 1 / self.options.penalty)
+        prior = np.full(columns, 1 / self.options.penalty, precision)
         prior[0] = 10
         self._covariance = np.tile(np.diag(prior), (*shape, 1, 1))
         self._state = np.zeros((*shape, columns))
-        self._gains = np.zeros((*shape, _PENDING, columns))
+        self._gains = np.zeros((*shape, _PENDING, columns), precision)
         self._waiting = 0
         self._noise, self._seen = np.zeros((2, *shape))
         self.parameters = self._state.size
@@ -74,12 +78,12 @@ class Kalman(Linear[KalmanOptions]):
         for design, inputs, labels in self._unseen(view, origins):
             done = 0
             while done < len(design.origins):
-                rows = inputs[:, :, done : done + _PENDING - self._waiting].astype(np.float64)
+                rows = inputs[:, :, done : done + _PENDING - self._waiting].astype(self._gains.dtype)
                 spreads = rows @ self._covariance
                 for index in range(rows.shape[2]):
                     row = rows[:, :, index]
                     if states is not None:
-                        forecasts.append(design.take(np.array([done])).decode((row * states[0]).sum(axis=-1)))
+                        forecasts.append(design.decode(np.vecdot(row, states[0]), done))
                     self._correct(row, spreads[:, :, index], labels[:, :, done])
                     if states is not None:
                         states.append(self._state)
@@ -94,9 +98,9 @@ class Kalman(Linear[KalmanOptions]):
         self._waiting += 1
         overlap = (gains @ row[..., None]).swapaxes(2, 3)
         spread = spread + self._waiting * self._drift * row - (overlap @ gains)[:, :, 0]
-        doubt = np.maximum((spread * row).sum(axis=-1), 0)
+        doubt = np.maximum(np.vecdot(spread, row), 0)
         seen = np.isfinite(label)
-        error = np.where(seen, label - (self._state * row).sum(axis=-1), 0)
+        error = np.where(seen, label - np.vecdot(self._state, row), 0)
         size = np.abs(error) / np.sqrt(1 + doubt)
         self._seen += seen
         self._noise += seen * (size - self._noise) / np.clip(self._seen, 1, 50)

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import TypeVar
 
-import numpy as np
-
 from gtb_platform.features.design import Design, Reader
 from gtb_platform.features.encoding import Encoder
 from gtb_platform.features.recipe import designs, sample
@@ -35,10 +33,7 @@ class Linear(Model[Options]):
 
     def _inputs(self, design: Design) -> Array:
         """[slot, node, origin, column], the intercept first."""
-        columns = self._encoder.by_slot(design)
-        inputs = np.ones((*columns.shape[1:3], len(columns), columns.shape[3] + 1), np.float32)
-        inputs[..., 1:] = columns.transpose(1, 2, 0, 3)
-        return inputs
+        return self._encoder.by_slot(design, intercept=True).transpose(1, 2, 0, 3)
 
     def _unseen(self, view: View, origins: Array) -> Iterator[tuple[Design, Array, Array]]:
         """Batches of the origins not learnt from yet, with inputs and [slot, node, origin] labels."""

@@ -6,6 +6,9 @@ from gtb_platform.models.protocol import Model, walk
 from gtb_platform.panel import Array
 from gtb_platform.view import Baseline, View
 
+Footing = tuple[Model, Baseline]
+"""A fitted base, and its forecasts so far."""
+
 
 class Hybrid(Model):
     """Forecasts `base + learner`. The learner never sees an error that the base made in sample."""
@@ -15,7 +18,16 @@ class Hybrid(Model):
         self._base, self._learner = base, learner
 
     def fit(self, view: View) -> None:
-        self._baseline = self._latest = self._base.backcast(view)
+        self.fit_on(view, (self._base, self._base.backcast(view)))
+
+    @property
+    def footing(self) -> Footing:
+        return self._base, self._baseline
+
+    def fit_on(self, view: View, footing: Footing) -> None:
+        """As `fit`, taking over a copy of the `footing` that a hybrid on the same base had after this fit."""
+        self._base, self._baseline = footing
+        self._latest = self._baseline
         self._room = self._baseline.forecasts
         self._learner.fit(view.minus(self._baseline))
         self.parameters = self._base.parameters + self._learner.parameters

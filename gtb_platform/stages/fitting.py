@@ -2,6 +2,8 @@
 
 import pickle
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gtb_platform.errors import DataError
+from gtb_platform.errors import DataError, GtbError
 from gtb_platform.graphs import Graph
+from gtb_platform.models.hybrid import Footing, Hybrid
 from gtb_platform.models.options import FileOptions
 from gtb_platform.models.protocol import Model, walk
 from gtb_platform.panel import TOTAL, Array
@@ -67,7 +70,9 @@ def forecast_key(experiment: Experiment, task: Task) -> str:
     return digest(model_key(experiment, task), task.fit.adapt, first, last, known)
 
 
-def fit_models(experiment: Experiment, fit: Fit, origin: int) -> list[Model]:
+def fit_models(
+    experiment: Experiment, fit: Fit, origin: int, footings: Sequence[Footing] = ()
+) -> list[Model]:
     """One model for each day of the horizon, fitted on what `origin` knew."""
     data = experiment.data
     data.require_usable(fit.target, origin)
@@ -78,7 +83,11 @@ def fit_models(experiment: Experiment, fit: Fit, origin: int) -> list[Model]:
     supplied = _supplied(experiment, fit)
     models = [build(fit.recipe, graph_of, supplied) for _ in range(data.clock.leads)]
     for lead, model in enumerate(models):
-        model.fit(data.view(fit.target, fit.level, origin, lead))
+        view = data.view(fit.target, fit.level, origin, lead)
+        if footings and isinstance(model, Hybrid):
+            model.fit_on(view, footings[lead])
+        else:
+            model.fit(view)
     return models
 
 
@@ -101,11 +110,14 @@ def trained(experiment: Experiment, task: Task) -> list[Model]:
     """The window's fitted models, as they were before walking through it."""
 
     def train(folder: Path) -> None:
-        started = time.process_time()
-        models = fit_models(experiment, task.fit, int(experiment.origins(task.window)[0]))
+        started, origin = time.process_time(), int(experiment.origins(task.window)[0])
+        models = fit_models(experiment, task.fit, origin, _stored_footings(experiment, task))
         # Networks pickle as state dicts. The key holds the code's version, so no other code opens this.
         with (folder / "models.pickle").open("wb") as file:
-            pickle.dump(models, file, pickle.HIGHEST_PROTOCOL)
+            # One pickler writes each object once, and the footings can be read without the learners' libraries.
+            pickler = pickle.Pickler(file, pickle.HIGHEST_PROTOCOL)
+            pickler.dump([model.footing for model in models if isinstance(model, Hybrid)])
+            pickler.dump(models)
         facts = {
             "parameters": sum(m.parameters for m in models),
             "fit_seconds": time.process_time() - started,
@@ -114,7 +126,21 @@ def trained(experiment: Experiment, task: Task) -> list[Model]:
 
     folder = experiment.store.once("models", model_key(experiment, task), train)
     with (folder / "models.pickle").open("rb") as file:
-        return pickle.load(file)
+        unpickler = pickle.Unpickler(file)
+        unpickler.load()
+        return unpickler.load()
+
+
+def _stored_footings(experiment: Experiment, task: Task) -> list[Footing]:
+    """Those of another hybrid on the same base, if one is fitted already: the base is often most of the work."""
+    own = task.fit
+    for fit in experiment.fits if own.recipe.base else ():
+        if (fit.target, fit.level, fit.recipe.base) == (own.target, own.level, own.recipe.base):
+            with suppress(GtbError, FileNotFoundError):
+                folder = experiment.store.path("models", model_key(experiment, Task(task.window, fit)))
+                with (folder / "models.pickle").open("rb") as file:
+                    return pickle.load(file)
+    return []
 
 
 def forecast(experiment: Experiment, task: Task) -> Path:

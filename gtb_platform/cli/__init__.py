@@ -21,6 +21,7 @@ from gtb_platform.cli import (
     ui,
 )
 from gtb_platform.errors import GtbError
+from gtb_platform.garbage import collect_seldom
 
 app = typer.Typer(
     help="Day-ahead forecasts of related series on a graph. Everything is stored under GTB_HOME (./data).",
@@ -46,6 +47,7 @@ for _command in (
 
 
 def main() -> None:
+    collect_seldom()
     # A scheduler's or a container's stop then winds down as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

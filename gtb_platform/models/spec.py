@@ -26,5 +26,11 @@ class ModelSpec:
     kinds: tuple[str, ...] = ()
     """The only kinds of target that it suits, if any."""
 
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """Those of its imports that take seconds."""
+        heavy = () if self.runtime == "numpy" else (self.runtime,)
+        return (*heavy, "torch_geometric") if self.graph and heavy else heavy
+
     def load(self) -> type:
         return resolve_name(f"{__package__}{self.path}" if self.path.startswith(".") else self.path)

@@ -28,7 +28,7 @@ def definitions(scopes: Sequence[Scope]) -> dg.Definitions:
         name=SENSOR,
         description="Combines, scores and reports a study when its fits have ended, even if some failed.",
         asset_selection=[key for keys in results.values() for key in keys],
-        minimum_interval_seconds=10,
+        minimum_interval_seconds=4,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def follow(context: dg.SensorEvaluationContext) -> dg.SensorResult:

@@ -11,6 +11,8 @@ concurrency:
     tag_concurrency_limits:
       - key: dagster/backfill
         limit: 1
+run_queue:
+  dequeue_interval_seconds: 1
 run_monitoring:
   enabled: true
 run_retries:

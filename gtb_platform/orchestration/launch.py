@@ -80,6 +80,7 @@ def backtest(
 
     `changes` says what was set for this run alone, and becomes a tag.
     """
+    experiment.fits_follow = True
     scope = scope_of(experiment, bool(changes))
     outcomes: list[Outcome] = []
 

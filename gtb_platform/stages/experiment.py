@@ -18,6 +18,7 @@ from gtb_platform.stages.feeds.outlooks import Outlooks
 from gtb_platform.stages.feeds.runs import load_runs
 from gtb_platform.stages.ingest import Ingested, Part, ingest
 from gtb_platform.stages.plan import Fit, plan
+from gtb_platform.stages.workers import get_ready
 from gtb_platform.store import Store, file_digest
 from gtb_platform.study.study import Study
 from gtb_platform.view.weather import LAPSE
@@ -37,6 +38,8 @@ class Experiment:
     """The entries read so far: `series`, `weather` and `runs`. With the study, they decide `data`."""
     moment: datetime | None = None
     """The data is as it was known then. None: the latest version of every value."""
+    fits_follow: bool = False
+    """New data will mean new fits, so the workers may load their libraries while it is being checked."""
 
     @classmethod
     def open(
@@ -68,7 +71,9 @@ class Experiment:
 
     def ingested(self, part: Part) -> Ingested:
         if part not in self._ingested:
-            found = ingest(self.study, self.store, part, self.folders, self.moment, self._cut(part))
+            found = ingest(
+                self.study, self.store, part, self.folders, self.moment, self._cut(part), self._get_ready
+            )
             self._ingested[part] = found.folder
         return Ingested(self._ingested[part])
 
@@ -100,6 +105,14 @@ class Experiment:
     def _issues(self) -> Issues:
         outlooks = self.outlooks if self.study.feeds.weather_forecasts else None
         return Issues(self.study, self.store, self.folders, self.moment, outlooks)
+
+    def _get_ready(self) -> None:
+        if self.fits_follow:
+            needs = [[name for step in fit.recipe.chain for name in step.spec.libraries] for fit in self.fits]
+            modules = sorted({name for own in needs for name in own})
+            get_ready(
+                [*modules, "gtb_platform.stages.fitting"], sum(map(bool, needs)) * len(self.study.schedule)
+            )
 
     def _cut(self, part: Part) -> datetime | None:
         """Weather in files stays whole where it stands in for a forecast; the view then shows only that day."""
@@ -154,7 +167,8 @@ class Experiment:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("data", "fits", "_issues")}
+        left = ("data", "fits", "_issues", "fits_follow")
+        return {name: value for name, value in vars(self).items() if name not in left}
 
 
 _LEAST_WARMUP_HISTORY = 14

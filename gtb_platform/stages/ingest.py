@@ -94,8 +94,12 @@ def ingest(
     folders: Sequence[Path],
     moment: datetime | None = None,
     cut: datetime | None = None,
+    on_new: Callable[[], None] = lambda: None,
 ) -> Ingested:
-    """With `moment`, of the archive only what had arrived; with `cut`, of files only earlier stamps."""
+    """With `moment`, of the archive only what had arrived; with `cut`, of files only earlier stamps.
+
+    `on_new` is called when data that the store lacks has been read, before it is checked.
+    """
     targets = {name: quality_kind(study, name) for name in study.data.variables}
     # A user's weather may be in any unit, so SYNOP's ranges must not mask it.
     weather = "covariate" if study.data.source == "table" else "weather"
@@ -121,6 +125,7 @@ def ingest(
 
     def build(folder: Path) -> None:
         reading, version = read()
+        on_new()
         version |= {"cut": cut.isoformat()} if cut and (files or study.synthetic) else {}
         save(reading, kinds, files, folder, version)
         recorded = {"sources": {str(path): content for path, content in sources.items()}}

@@ -5,13 +5,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, as_completed
+from concurrent.futures import BrokenExecutor, Future, as_completed, wait
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
 import loky
 
 from gtb_platform.errors import StudyError
+from gtb_platform.garbage import collect_seldom
 from gtb_platform.stages.cluster import ONE_THREAD, TOO_LATE, run_on_cluster
 from gtb_platform.store import Store, digest
 
@@ -20,6 +22,10 @@ Item = TypeVar("Item")
 _KEEP_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 """Loky takes 300 MB of growth for a leak, and would restart every worker that has imported torch."""
 _IDLE_SECONDS = 20
+_APART = sys.platform == "darwin"
+"""torch and LightGBM each bring an OpenMP runtime, and on macOS the two crash one process."""
+
+_importing: list[Future[None]] = []
 
 
 def worker_count() -> int:
@@ -28,6 +34,13 @@ def worker_count() -> int:
     if given and not (given.isdigit() and int(given) > 0):
         raise StudyError(f"GTB_WORKERS should be a whole number from 1 up, and is '{given}'.")
     return int(given or loky.cpu_count())
+
+
+def get_ready(modules: Sequence[str], items: int) -> None:
+    """Start workers for the items to come, to import these while the caller goes on. An item reports any error."""
+    if items and not (_importing or _APART or os.environ.get("GTB_CLUSTER")):
+        pool = _pool("", items)
+        _importing.extend(pool.submit(_import, modules) for _ in range(min(worker_count(), items)))
 
 
 def run_all(
@@ -47,10 +60,8 @@ def run_all(
     if store and items and (address := os.environ.get("GTB_CLUSTER")):
         yield from run_on_cluster(address, store, work, items, deadline)
         return
-    # torch and LightGBM each bring an OpenMP runtime, and on macOS the two crash one process.
-    apart = sys.platform == "darwin"
-    for name in dict.fromkeys(runtime(item) if apart else "" for item in items):
-        group = [item for item in items if not apart or runtime(item) == name]
+    for name in dict.fromkeys(runtime(item) if _APART else "" for item in items):
+        group = [item for item in items if not _APART or runtime(item) == name]
         lost = []
         for item, error in _submit(name, work, group, deadline):
             if isinstance(error, BrokenExecutor):
@@ -65,15 +76,9 @@ def run_all(
 def _submit(
     name: str, work: Callable[[Item], Any], items: Sequence[Item], deadline: float | None
 ) -> Iterator[tuple[Item, BaseException | None]]:
-    pool = loky.get_reusable_executor(
-        # An idle worker would only hold on to its memory.
-        min(worker_count(), max(len(items), 1)),
-        timeout=_IDLE_SECONDS,
-        # Workers are replaced when this changes, so a module that a notebook has just put in reach is found.
-        env=ONE_THREAD | {"GTB_RUNTIME": name, **_KEEP_WORKERS, "GTB_IMPORTS": digest(sys.path, Path.cwd())},
-        initializer=_die_with,
-        initargs=(os.getpid(),),
-    )
+    wait(_importing)
+    _importing.clear()
+    pool = _pool(name, len(items))
     futures: dict[Future[Any], Item] = {pool.submit(work, item): item for item in items}
     try:
         for future in as_completed(futures, deadline and deadline - time.monotonic()):
@@ -88,10 +93,28 @@ def _submit(
         yield item, TimeoutError(TOO_LATE) if future in unfinished else future.exception()
 
 
-def _die_with(parent: int) -> None:
-    """A parent that is killed outright cannot stop its workers, which would hold the store's locks."""
+def _pool(name: str, items: int) -> loky.ProcessPoolExecutor:
+    return loky.get_reusable_executor(
+        # An idle worker would only hold on to its memory.
+        min(worker_count(), max(items, 1)),
+        timeout=_IDLE_SECONDS,
+        # Workers are replaced when this changes, so a module that a notebook has just put in reach is found.
+        env=ONE_THREAD | {"GTB_RUNTIME": name, **_KEEP_WORKERS, "GTB_IMPORTS": digest(sys.path, Path.cwd())},
+        initializer=_start,
+        initargs=(os.getpid(),),
+    )
+
+
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        import_module(module)
+
+
+def _start(parent: int) -> None:
+    collect_seldom()
 
     def watch() -> None:
+        """A parent that is killed outright cannot stop its workers, which would hold the store's locks."""
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)

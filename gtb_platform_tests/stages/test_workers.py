@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from gtb_platform.errors import StudyError
-from gtb_platform.stages.workers import run_all, worker_count
+from gtb_platform.stages.workers import get_ready, run_all, worker_count
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +46,15 @@ def test_a_busy_worker_ends_when_its_parent_is_killed():
         parent.kill()
         # The pipe closes only when the last process that inherited it has ended.
         assert parent.communicate(timeout=45)[0] == b""
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="Each runtime has workers of its own there.")
+def test_a_worker_made_ready_has_its_imports_and_survives_one_that_fails():
+    get_ready(["wave", "no_such_module"], 1)
+    assert outcomes(lambda name: sys.modules[name].__name__, ["wave", "sunau"]) == {
+        "wave": None,
+        "sunau": "KeyError",
+    }
 
 
 def test_a_wrong_worker_count_is_named(monkeypatch):

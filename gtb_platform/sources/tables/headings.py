@@ -22,6 +22,8 @@ ENDING = re.compile(
     r"\b(end|ending|ende|he|to|bis|fin|until)\b|(interval|hour|period|time)end(ing|time|\b)|\bend(time|date)"
 )
 UNIVERSAL = re.compile(r"(\b|time|date|hour|stamp)(utc|gmt)(\b|time|date)(?! 0?[1-9])")
+WHOLE_HOURS = re.compile(r"\D*(?:utc|gmt) ?([+-]) ?(0?\d|1[0-2])(?::?00)?\D*", re.I)
+"""One offset. `UTC+1/+2` is a zone's pair."""
 SLOT = re.compile(r"(h|he|hr|hour|hour ending|hh|p|sp|tp|period|q|qh|)\s?(\d{1,3})(?: ?[abx](?<=2.)|)")
 """A numbered slot of the day. `2A` and `02X` mark the hour that comes twice."""
 MONTH = r"^(\d{4}[-/M]\d\d|\d\d/\d{4})$"
@@ -30,8 +32,15 @@ FIRST_COLUMNS = 20
 
 
 def stated_zone(table: Table, columns: Sequence[str], otherwise: str) -> str:
-    """UTC where a heading such as `time_utc` says so, or the unit under it, or a column `time zone`."""
+    """UTC where a heading such as `time_utc` says so, or the unit under it, or a column `time zone`.
+
+    A heading such as `Time (UTC+1)` gives that offset all year.
+    """
     words = [*columns, *filter(None, map(table.captions.get, columns))]
+    for word in words:
+        if offset := WHOLE_HOURS.fullmatch(word):
+            # The signs of these zones are the other way round.
+            return f"Etc/GMT{-int(offset[1] + offset[2]):+}"
     zones = table.labels(column)[0] if (column := table.find("time zone", "tz")) else ()
     universal = any(UNIVERSAL.search(fold(word)) for word in words) or set(map(fold, zones)) == {"utc"}
     return "UTC" if universal else otherwise

@@ -126,7 +126,7 @@ def _saved(frame: pl.DataFrame, name: str, store: Store) -> Path:
 def _experiment(given: Mapping[str, Any], store: Store) -> Experiment:
     """Reading the data does not depend on `test`, so any date serves until the data has settled it."""
     study = validated(Study, {"test": date.today(), **given}, "The study")
-    return Experiment(changed(study, ()), store)
+    return Experiment(changed(study, ()), store, fits_follow=True)
 
 
 def _run(experiment: Experiment) -> Board:

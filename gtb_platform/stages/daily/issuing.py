@@ -31,6 +31,7 @@ def issue_day(line: Line, experiment: Experiment, day: date, reissue: str = "") 
 
     `reissue` is the reason for a new version of it.
     """
+    experiment.fits_follow = True
     with line.lock(), ExitStack() as stack:
         out = [issue for issue in issues.covering(line, day) if issue.version != issues.FALLBACK]
         if out and not (reissue := reissue or _outdated(out[-1], experiment.study)):

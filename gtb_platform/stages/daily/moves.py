@@ -1,6 +1,5 @@
 """What a worker does for one model in a daily run: load it or fit it, walk on, test it, and store the step."""
 
-import pickle
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,13 +10,13 @@ import numpy as np
 
 from gtb_platform.models.protocol import Model
 from gtb_platform.panel import Array
-from gtb_platform.stages.daily import serving, snapshots
+from gtb_platform.stages.daily import serving, snapshots, states
 from gtb_platform.stages.daily.ledger import Ledger, Step
 from gtb_platform.stages.daily.line import Line
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.fitting import Task, fit_models, model_key, trained, walk_models
 from gtb_platform.stages.plan import Fit
-from gtb_platform.store import replacing, write_json
+from gtb_platform.store import write_json
 from gtb_platform.view import View
 from gtb_platform.windows import Window
 
@@ -73,7 +72,7 @@ def make(run: Round, move: Move) -> None:
     known, fit, started = run.known, move.fit, time.process_time()
     models, forecasts = _walk(run.line, known, move)
     # Taken before the test, which must leave no trace in tomorrow's model.
-    state = pickle.dumps(models, pickle.HIGHEST_PROTOCOL)
+    state = None if is_supplied(fit) else states.State.of(run.line, models)
     today = move.last == run.origin
     facts = {
         "fit": fit.key,
@@ -90,8 +89,8 @@ def make(run: Round, move: Move) -> None:
     def fill(folder: Path) -> None:
         np.save(folder / "forecasts.npy", forecasts)
         write_json(folder / "facts.json", facts)
-        if not is_supplied(fit):
-            (folder / Step.at(folder.with_name(name)).state(known, fit).name).write_bytes(state)
+        if state:
+            state.save(folder / Step.at(folder.with_name(name)).state(known, fit).name)
 
     run.line.store.once(f"{run.line.kind}/steps/{move.ledger.folder.name}", name, fill)
 
@@ -139,7 +138,7 @@ def _state_after(line: Line, known: Experiment, fit: Fit, step: Step, keep: bool
     while ancestor and models is None:
         # A damaged pickle can raise nearly anything.
         with suppress(Exception):
-            models = pickle.loads(ancestor.state(known, fit).read_bytes())
+            models = states.load(line, ancestor.state(known, fit))
         if models is None:
             lost.append(ancestor)
             ancestor = ancestor.parent
@@ -147,13 +146,8 @@ def _state_after(line: Line, known: Experiment, fit: Fit, step: Step, keep: bool
         models = remake(line, again, models)[0]
     assert models is not None
     if lost and keep:
-        save_state(step.state(known, fit), models)
+        states.State.of(line, models).save(step.state(known, fit))
     return models
-
-
-def save_state(path: Path, models: list[Model]) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(pickle.dumps(models, pickle.HIGHEST_PROTOCOL))
 
 
 def _examine(known: Experiment, move: Move, model: Model, forecasts: Array) -> dict[str, float]:

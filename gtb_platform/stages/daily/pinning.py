@@ -9,8 +9,9 @@ from gtb_platform.errors import ModelError, StoreError
 from gtb_platform.stages.daily import issues, snapshots
 from gtb_platform.stages.daily.ledger import Step, served
 from gtb_platform.stages.daily.line import Line
-from gtb_platform.stages.daily.moves import is_supplied, remake, save_state
+from gtb_platform.stages.daily.moves import is_supplied, remake
 from gtb_platform.stages.daily.reproducing import TOLERANCE
+from gtb_platform.stages.daily.states import State
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.plan import Fit
 from gtb_platform.stages.workers import run_all
@@ -48,4 +49,4 @@ def _restore(line: Line, known: Experiment, item: tuple[Fit, Step]) -> None:
     stored = step.forecasts
     if not np.allclose(forecasts, stored, 0, TOLERANCE * np.nanmax(np.abs(stored)), equal_nan=True):
         raise ModelError("It now forecasts otherwise: the code, or a file that it reads, has changed.")
-    save_state(step.state(known, fit), models)
+    State.of(line, models).save(step.state(known, fit))

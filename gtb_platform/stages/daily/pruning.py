@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from pathlib import Path
 
+from gtb_platform.stages.daily import states
 from gtb_platform.stages.daily.ledger import Step
 from gtb_platform.stages.daily.line import Line
 from gtb_platform.stages.daily.snapshots import folders_of
@@ -35,7 +36,7 @@ def prune(line: Line, study: Study, dry: bool = False) -> dict[str, int]:
     """Bytes freed, by what they were. Call it under the line's lock."""
     entries = line.recall("entries") or []
     doomed = {
-        "model states": list(_states(line, study.daily.keep)),
+        "model states": _state_files(line, study.daily.keep),
         "full fits": list(_fits(line)),
         "ingested data": [line.store.path(*name.split("/")) for name in entries[:-_RECENT_ENTRIES]],
         "leftovers": [*line.folder.glob("steps/*/.*"), line.store.path("locks", line.kind)],
@@ -62,12 +63,12 @@ def clear_old(store: Store, age: timedelta, dry: bool = False) -> dict[str, int]
 
     work = (path for kind in _WORK for path in store.path(kind, "").glob("[!.]*"))
     freed = {"fits and working results": _free(older(work), dry), "caches": _free(older(caches(store)), dry)}
-    states = 0
+    stopped = 0
     for last_round in older(store.path("daily", "").glob("*/round.json"), max(age, timedelta(_ABANDONED))):
         line = Line(store, last_round.parent.name)
         with line.lock():
-            states += _free(_states(line, 0), dry)
-    return freed | {"model states of stopped daily runs": states}
+            stopped += _free(_state_files(line, 0), dry)
+    return freed | {"model states of stopped daily runs": stopped}
 
 
 def size(path: Path) -> int:
@@ -93,18 +94,23 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def _state_files(line: Line, keep: int) -> list[Path]:
+    doomed = list(_states(line, keep))
+    return [*doomed, *map(states.listing, doomed), *states.unused(line, set(doomed))]
+
+
 def _states(line: Line, keep: int) -> Iterator[Path]:
     """All but each model's pinned state and, unless `keep` is 0, its last origins' and the one made last."""
     pinned = line.pinned()
     for ledger in line.folder.glob("steps/*"):
-        states = [(Step.at(path.parent), path) for path in ledger.glob("[0-9]*/*.pickle")]
-        steps = sorted({step for step, _ in states}, key=lambda step: (step.last, step.round))
+        found = [(Step.at(path.parent), path) for path in ledger.glob("[0-9]*/*.pickle")]
+        steps = sorted({step for step, _ in found}, key=lambda step: (step.last, step.round))
         kept = {*steps[-keep:], *sorted(steps, key=lambda step: step.round)[-1:]}
         kept |= set([step for step in steps if not step.early][-1:])
         if not keep or _abandoned(line, ledger):
             kept.clear()
         yield from (
-            path for step, path in states if step not in kept and step.folder.name != pinned.get(ledger.name)
+            path for step, path in found if step not in kept and step.folder.name != pinned.get(ledger.name)
         )
 
 

@@ -1,10 +1,11 @@
 import os
+import pickle
 import time
 from datetime import UTC, date, datetime, timedelta
 
 from gtb_platform.stages import scoring
 from gtb_platform.stages.board import Board
-from gtb_platform.stages.daily import monitoring, pinning, pruning
+from gtb_platform.stages.daily import monitoring, pinning, pruning, states
 from gtb_platform.stages.daily.reproducing import reproduce
 from gtb_platform.stages.fitting import Task, model_key
 from gtb_platform.windows import Window
@@ -63,3 +64,24 @@ def test_data_read_by_a_repeated_run_is_pruned_too(desk):
         monitoring.rescore(desk.line, desk.open())
     desk.issue(22)
     assert len(entries(desk.line.store, "data")) <= 10
+
+
+def test_days_and_hybrids_share_their_filters_covariance_and_a_damaged_one_is_made_again(desk, twin):
+    hybrid = {"model": "persistence", "name": "hybrid", "residuals_of": "kalman"}
+    desk.settings = twin.settings = {
+        "models": ["kalman", hybrid],
+        "windows": {"length": "week", "warmup": "0d"},
+    }
+    desk.frame = twin.frame = grid_frame(2)
+    for day in (20, 21, 22, 23):
+        desk.issue(day)
+    line = desk.line
+    kept = list(line.folder.rglob("*.pickle"))
+    apart = sum(len(pickle.dumps(states.load(line, path))) for path in kept)
+    assert len(kept) == 6 and pruning.size(line.folder) < apart / 3
+    assert not states.unused(line, set())
+    for path in (line.folder / "arrays").iterdir():
+        path.write_bytes(bytes(path.stat().st_size))
+    assert desk.issue(24).rows["forecast"].equals(twin.issue(24).rows["forecast"])
+    newest = max(line.folder.rglob("*.pickle"), key=lambda path: path.parent.name)
+    assert states.load(line, newest)

@@ -30,7 +30,8 @@ def prune(
     from gtb_platform.stages.daily import pruning
     from gtb_platform.store import Store
 
-    store, freed = Store.open(), {}
+    store = Store.open()
+    freed: dict[str, int] = {}
     if study is not None:
         experiment, line, _ = open_line(study, None, changes)
         with line.lock():

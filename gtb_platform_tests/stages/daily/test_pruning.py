@@ -3,13 +3,18 @@ import pickle
 import time
 from datetime import UTC, date, datetime, timedelta
 
+import numpy as np
+import polars as pl
+
 from gtb_platform.stages import scoring
 from gtb_platform.stages.board import Board
-from gtb_platform.stages.daily import monitoring, pinning, pruning, states
+from gtb_platform.stages.daily import monitoring, pinning, polling, pruning, states, timing
 from gtb_platform.stages.daily.reproducing import reproduce
 from gtb_platform.stages.fitting import Task, model_key
 from gtb_platform.windows import Window
 from gtb_platform_tests.grids import fit_all, grid_frame
+from gtb_platform_tests.made_up_france import sky
+from gtb_platform_tests.services import FakeServices
 
 
 def entries(store, kind):
@@ -85,3 +90,22 @@ def test_days_and_hybrids_share_their_filters_covariance_and_a_damaged_one_is_ma
     assert desk.issue(24).rows["forecast"].equals(twin.issue(24).rows["forecast"])
     newest = max(line.folder.rglob("*.pickle"), key=lambda path: path.parent.name)
     assert states.load(line, newest)
+
+
+def test_a_growing_table_with_live_weather_forecasts_leaves_no_entry_behind(desk, monkeypatch):
+    grid = grid_frame(nodes=1, days=24, start=datetime(2025, 5, 21, tzinfo=UTC))
+    warmth = sky(grid["time"].to_numpy(), np.array([[45.0, 3.0]]))["temperature_2m"][:, 0]
+    with FakeServices(datetime(2025, 6, 10, 8, tzinfo=UTC)) as fake:
+        monkeypatch.setattr(timing, "now", lambda: fake.now)
+        desk.settings = {
+            "feeds": fake.feeds | {"place": [45, 3]},
+            "origin": "10:00",
+            "models": ["persistence"],
+        }
+        for day in (11, 12, 13):
+            desk.frame = grid.with_columns(temperature=warmth).filter(pl.col("time") < fake.now)
+            polling.poll(desk.line, desk.open())
+            assert desk.issue(date(2025, 6, day)).record["weather_mode"] == "forecast"
+            fake.now += timedelta(1)
+    stored = {f"{kind}/{name}" for kind in ("data", "runs") for name in entries(desk.line.store, kind)}
+    assert stored == set(desk.line.recall("entries"))

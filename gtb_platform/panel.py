@@ -105,6 +105,8 @@ class Reading:
     """What the reader decided or left out, in sentences for the user."""
     empty_files: tuple[str, ...] = ()
     """Files with the right header and no value. They fail the schema check."""
+    empty_nodes: tuple[str, ...] = ()
+    """Named in a table, and left out for want of any value."""
 
     def with_variables(self, variables: Sequence[str]) -> Self:
         """Exactly these variables, in this order; one that the files lack is all NaN."""

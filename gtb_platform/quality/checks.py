@@ -55,9 +55,10 @@ def _schema(reading: Reading, kinds: Mapping[str, str]) -> Evidence:
         evidence.measure(variable, [""], {"values": [count]})
         if not count:
             evidence.findings.append(Finding(variable, "", "", "", 1, f"The data holds no {variable}."))
-    for name in reading.empty_files:
+    empty = [(name, "has a header and no values") for name in reading.empty_files]
+    for name, fault in empty + [(name, "has no values, and is in no sum") for name in reading.empty_nodes]:
         evidence.measure("", [name], {"values": [0]})
-        evidence.findings.append(Finding("", "", "", "", 1, f"{name} has a header and no values."))
+        evidence.findings.append(Finding("", "", "", "", 1, f"{name} {fault}."))
     evidence.count = len(evidence.findings)
     return evidence
 

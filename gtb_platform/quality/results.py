@@ -7,7 +7,7 @@ import numpy as np
 from gtb_platform.panel import Array, Panel
 
 CHECKS = {
-    "schema": "Every variable is there with values, and no file is only a header.",
+    "schema": "Every variable and node is there with values, and no file is only a header.",
     "completeness": "Every node has values, with no gap over an hour (a day or more, for weather).",
     "ranges": "Values are possible: no false zero, and nothing far outside the node's recent levels.",
     "duplicates": "No time is given twice with different values.",
@@ -38,7 +38,7 @@ class CheckResult:
     name: str
     passed: bool
     count: int
-    """Values at fault; for `schema`, variables and files."""
+    """Values at fault; for `schema`, variables, nodes and files."""
     summary: str
     findings: tuple[Finding, ...] = ()
 

@@ -43,12 +43,13 @@ def test_a_day_of_nulls_fails_its_check_by_node_and_time(tmp_path):
     assert "demand of z0 is missing from 2023-03-06T23:00:00Z" in failed["completeness"]
 
 
-def test_a_header_only_file_and_a_node_of_nulls_are_named(tmp_path):
+def test_a_header_only_file_and_a_node_of_nulls_fail_the_schema_check(tmp_path):
     FRAME.clear().write_csv(tmp_path / "april.csv")
     frame = FRAME.with_columns(demand=pl.when(pl.col("zone") != "z1").then("demand"))
     experiment = experiment_in(tmp_path, frame, data={"path": ["grid.parquet", "april.csv"]}, **WEEK)
-    said = str([failed_checks(experiment), experiment.ingested("series").summary["notes"]])
-    assert "april.csv" in said and "z1" in said
+    schema = experiment.ingested("series").summary["checks"]["schema"]
+    assert not schema["passed"]
+    assert [finding["message"].split()[0] for finding in schema["findings"]] == ["april.csv", "z1"]
 
 
 def test_a_graph_that_cannot_be_built_costs_its_models_and_is_not_the_identity(tmp_path, monkeypatch):

@@ -60,7 +60,9 @@ def fill(
         for variable, cells in clashes.items()
     ]
     panel = _select(Panel(start, step, tuple(nodes), values), kept)
-    return Reading(panel, pl.concat(found).sort(pl.all()), notes=tuple(dict.fromkeys(notes)))
+    return Reading(
+        panel, pl.concat(found).sort(pl.all()), notes=tuple(dict.fromkeys(notes)), empty_nodes=tuple(empty)
+    )
 
 
 def _fill_variable(

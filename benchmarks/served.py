@@ -57,7 +57,9 @@ def served(command: list[str], environment: Mapping[str, str]) -> Iterator[Serve
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [*command, "ui", "--port", str(port)]
-    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         try:
             ui, loaded = Served(process.pid, port), False
             while not loaded and process.poll() is None:

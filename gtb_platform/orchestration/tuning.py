@@ -50,6 +50,7 @@ def definitions(
 
 def search(experiment: Experiment, changed: bool, on_trial: Callable[[Trial], None]) -> Tuned:
     """Runs the job in this process, recorded in the shared instance."""
+    experiment.fits_follow = True
     scope, ended = scope_of(experiment, changed), list[Tuned]()
     job = definitions(scope, on_trial, ended.append).resolve_job_def(f"{scope.name}_tune")
     with shared_instance(experiment.store) as instance:

@@ -6,7 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, as_completed, wait
+from dataclasses import dataclass, field
 from importlib import import_module
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,7 +27,21 @@ _IDLE_SECONDS = 20
 _APART = sys.platform == "darwin"
 """torch and LightGBM each bring an OpenMP runtime, and on macOS the two crash one process."""
 
-_importing: list[Future[None]] = []
+
+@dataclass
+class _Workers:
+    pool: loky.ProcessPoolExecutor | None = None
+    most: int = 1
+    importing: list[Future[None]] = field(default_factory=list)
+
+    def stop(self) -> None:
+        if self.pool:
+            self.pool.shutdown(kill_workers=True)
+
+
+_workers = _Workers()
+# Dagster's runs are children of `multiprocessing`, which at their end would wait for idle workers to leave.
+Finalize(None, _workers.stop, exitpriority=100)
 
 
 def worker_count() -> int:
@@ -38,9 +54,9 @@ def worker_count() -> int:
 
 def get_ready(modules: Sequence[str], items: int) -> None:
     """Start workers for the items to come, to import these while the caller goes on. An item reports any error."""
-    if items and not (_importing or _APART or os.environ.get("GTB_CLUSTER")):
+    if items and not (_workers.importing or _APART or os.environ.get("GTB_CLUSTER")):
         pool = _pool("", items)
-        _importing.extend(pool.submit(_import, modules) for _ in range(min(worker_count(), items)))
+        _workers.importing.extend(pool.submit(_import, modules) for _ in range(min(worker_count(), items)))
 
 
 def run_all(
@@ -76,8 +92,8 @@ def run_all(
 def _submit(
     name: str, work: Callable[[Item], Any], items: Sequence[Item], deadline: float | None
 ) -> Iterator[tuple[Item, BaseException | None]]:
-    wait(_importing)
-    _importing.clear()
+    wait(_workers.importing)
+    _workers.importing.clear()
     pool = _pool(name, len(items))
     futures: dict[Future[Any], Item] = {pool.submit(work, item): item for item in items}
     try:
@@ -94,15 +110,17 @@ def _submit(
 
 
 def _pool(name: str, items: int) -> loky.ProcessPoolExecutor:
-    return loky.get_reusable_executor(
-        # An idle worker would only hold on to its memory.
-        min(worker_count(), max(items, 1)),
+    # It grows with the need and does not shrink, since a new worker spends seconds on imports. Idle ones leave.
+    _workers.most = min(worker_count(), max(items, _workers.most))
+    _workers.pool = loky.get_reusable_executor(
+        _workers.most,
         timeout=_IDLE_SECONDS,
         # Workers are replaced when this changes, so a module that a notebook has just put in reach is found.
         env=ONE_THREAD | {"GTB_RUNTIME": name, **_KEEP_WORKERS, "GTB_IMPORTS": digest(sys.path, Path.cwd())},
         initializer=_start,
         initargs=(os.getpid(),),
     )
+    return _workers.pool
 
 
 def _import(modules: Sequence[str]) -> None:

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -46,6 +47,26 @@ def test_a_busy_worker_ends_when_its_parent_is_killed():
         parent.kill()
         # The pipe closes only when the last process that inherited it has ended.
         assert parent.communicate(timeout=45)[0] == b""
+
+
+def test_a_run_s_process_ends_without_waiting_for_its_idle_workers():
+    work = (
+        "from gtb_platform.stages import workers as w; w._IDLE_SECONDS = 900; list(w.run_all(abs, [1], str))"
+    )
+    run = multiprocessing.get_context("spawn").Process(target=exec, args=(work, {}))
+    run.start()
+    run.join(90)
+    ended = run.exitcode
+    run.kill()
+    assert ended == 0
+
+
+def test_a_smaller_batch_keeps_the_workers_and_their_imports(monkeypatch):
+    monkeypatch.setenv("GTB_WORKERS", "2")
+    outcomes(abs, [1, 2])
+    before = set(multiprocessing.active_children())
+    outcomes(abs, [1])
+    assert len(before) == 2 and set(multiprocessing.active_children()) == before
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="Each runtime has workers of its own there.")

@@ -67,16 +67,6 @@ def reconcile(
     return result, used
 
 
-def reconcile_once(base: Array, residuals: Array, hierarchy: Hierarchy, method: str) -> Array:
-    """Coherent forecasts from `base` [step, series], given independent rows of `residuals` [row, series]."""
-    covariance = Covariance(hierarchy)
-    for errors in residuals[:, None].astype(np.float64):
-        covariance.add(errors, _gaps(errors, hierarchy))
-    return hierarchy.expand(
-        _move(base[:, : len(hierarchy.leaves)], _gaps(base, hierarchy), covariance, method)
-    )
-
-
 def _gaps(values: Array, hierarchy: Hierarchy) -> Array:
     leaves, uppers = np.split(values, [len(hierarchy.leaves)], axis=-1)
     return uppers - hierarchy.uppers(leaves)

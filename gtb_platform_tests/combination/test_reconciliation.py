@@ -4,13 +4,23 @@ import numpy as np
 import polars as pl
 import pytest
 
+from gtb_platform.combination.covariance import Covariance
 from gtb_platform.combination.hierarchy import Hierarchy
-from gtb_platform.combination.reconciliation import ESTIMATORS, MIN_ORIGINS, reconcile, reconcile_once
+from gtb_platform.combination.reconciliation import ESTIMATORS, MIN_ORIGINS, _gaps, _move, reconcile
 from gtb_platform.errors import StudyError
 from gtb_platform_tests.simulated_errors import delayed
 
 TREE = Hierarchy(list("abcd"), {"ab": ["a", "b"], "bc": ["b", "c"], "abc": ["ab", "bc"]})
 METHODS = ["auto", "bottom_up", *ESTIMATORS]
+
+
+def reconcile_once(base, residuals, hierarchy, method):
+    """One step of `reconcile`, given independent rows of `residuals` [row, series], as R's hts takes them."""
+    covariance = Covariance(hierarchy)
+    for errors in residuals[:, None].astype(np.float64):
+        covariance.add(errors, _gaps(errors, hierarchy))
+    leaves = base[:, : len(hierarchy.leaves)]
+    return hierarchy.expand(_move(leaves, _gaps(base, hierarchy), covariance, method))
 
 
 def case(sizes=1.0, origins=60, hierarchy=TREE):

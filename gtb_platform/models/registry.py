@@ -84,13 +84,45 @@ GROUPS: Mapping[str, tuple[str, ...]] = {
 
 OWN_OPERATOR = "operator:"
 """Prefix of the import path of a user's convolution. A path without it is a whole model."""
+OWN_MODEL = "own model"
+"""The family of a user's whole model."""
+
+_WITH_HEADS = (
+    *("GATConv", "GATv2Conv", "SuperGATConv", "TransformerConv", "DNAConv", "FeaStConv", "GPSConv"),
+    *("RGATConv", "HANConv", "HGTConv", "HEATConv"),
+)
+_NO_WINDOW_NETWORK_READS = {"heads", "dropout", "unrolled", "replay_steps", "replay_rate"}
+_UNREAD: Mapping[str, set[str]] = {
+    **{name: {"unrolled"} if name in _WITH_HEADS else {"unrolled", "heads"} for name in OPERATORS},
+    **{name: {"layers", "heads", "dropout"} for name in CELLS},
+    "lstm": {"layers", "heads", "dropout", "unrolled", "arguments"},
+    "station_network": {"heads", "unrolled", "arguments"},
+    "additive_graph": {"unrolled"},
+    "dlinear": _NO_WINDOW_NETWORK_READS | {"width", "layers", "arguments"},
+    "window_lstm": _NO_WINDOW_NETWORK_READS | {"layers", "arguments"},
+    "window_cell": _NO_WINDOW_NETWORK_READS | {"layers"},
+    "tde_gnn": _NO_WINDOW_NETWORK_READS | {"arguments"},
+    "stid": _NO_WINDOW_NETWORK_READS | {"arguments"},
+}
+
+
+def unread(name: str) -> set[str]:
+    """All networks share one class of options, and these are the ones that mean nothing to this one."""
+    return {"unrolled"} if name.startswith(OWN_OPERATOR) else _UNREAD.get(name, set())
+
+
+def is_random(name: str) -> bool:
+    """Whether its forecasts may depend on the seed. Window models draw their origins from a large data set."""
+    spec = lookup(name)
+    trained = spec.runtime != "numpy" and "checkpoint" not in spec.defaults
+    return trained or spec.family in ("window", OWN_MODEL)
 
 
 def lookup(name: str) -> ModelSpec:
     if name.startswith(OWN_OPERATOR):
         return _network("OperatorNetwork", "own operator", True, 1, None)
     if ":" in name:
-        return ModelSpec(name, "own model", o.OwnOptions)
+        return ModelSpec(name, OWN_MODEL, o.OwnOptions)
     if name not in MODELS:
         raise StudyError(f"There is no model '{name}'. {suggest(name, [*MODELS, *GROUPS])} See `gtb models`.")
     if reason := MODELS[name].unavailable:

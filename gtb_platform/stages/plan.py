@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from gtb_platform.errors import StudyError, suggest
-from gtb_platform.models.defaults import DEFAULT_MODELS
 from gtb_platform.models.registry import GROUPS, MODELS, ModelSpec, lookup
+from gtb_platform.stages.entries import check_entry, check_references, entries, options_of
 from gtb_platform.study.base import Settings
+from gtb_platform.study.combination import Rule
 from gtb_platform.study.graph import GraphSettings
 from gtb_platform.study.loading import validated
 from gtb_platform.study.models import ModelSettings
 from gtb_platform.study.study import Study
 
 CONTROLS = ("identity", "shuffled")
-RESERVED = ("final", "uniform", "mlpol", "ewa", "boa")
+RESERVED = ("final", *(rule + way for rule in get_args(Rule) for way in ("", "_bottom_up")))
+NEVER_ADAPT = ("naive", "supplied", "trees", "ARIMA-X", "window", "pretrained", "pretrained with covariates")
 MAX_FITS = 5_000
 
 
@@ -30,7 +32,9 @@ class Recipe:
 
     @property
     def spec(self) -> ModelSpec:
-        return lookup(self.model)
+        """A user's whole model is a graph model when its entry gives it a graph."""
+        spec = lookup(self.model)
+        return replace(spec, graph=True) if self.graph and not spec.graph else spec
 
     @property
     def chain(self) -> tuple["Recipe", ...]:
@@ -58,27 +62,13 @@ class Fit:
         return self.name.partition("@")[0]
 
     @property
+    def adapts(self) -> bool:
+        """It is allowed to, and has a way to."""
+        return self.adapt and any(recipe.spec.family not in NEVER_ADAPT for recipe in self.recipe.chain)
+
+    @property
     def one_of_seeds(self) -> bool:
         return (self.variant or "").startswith("seed")
-
-
-def entries(study: Study) -> list[ModelSettings]:
-    """The study's models with groups spelt out. An entry of its own overrides a group's."""
-    grouped: dict[tuple[str, tuple[str, ...], tuple[str, ...]], ModelSettings] = {}
-    own = {}
-    for entry in study.models:
-        if entry.model == "default":
-            members = list(DEFAULT_MODELS)
-        elif entry.model in GROUPS:
-            members = [entry.model_copy(update={"model": name, "name": None}) for name in GROUPS[entry.model]]
-        else:
-            if (key := (entry.label, entry.targets, entry.kinds)) in own:
-                raise StudyError(f"models: '{entry.label}' is listed twice. Give one of them a `name`.")
-            own[key] = entry
-            members = [entry]
-        grouped |= {(member.label, member.targets, member.kinds): member for member in members}
-    kept = {key: entry for key, entry in grouped.items() if key in own or (key[0], (), ()) not in own}
-    return list((kept | own).values())
 
 
 def plan(study: Study, only: Sequence[str] = ()) -> tuple[Fit, ...]:
@@ -93,11 +83,9 @@ def plan(study: Study, only: Sequence[str] = ()) -> tuple[Fit, ...]:
                 raise StudyError(f"There is no model '{name}'. {suggest(name, [*labels, *MODELS, *GROUPS])}")
         chosen = [entry for entry in listed if entry.label in wanted]
         chosen += [ModelSettings(model=name) for name in dict.fromkeys(wanted) if name not in labels]
-    if isinstance(study.ablation, tuple):
-        for name in set(study.ablation) - {entry.label for entry in (*listed, *chosen)}:
-            raise StudyError(
-                f"ablation: there is no model '{name}'. {suggest(name, [e.label for e in listed])}"
-            )
+    check_references(study, [*listed, *chosen])
+    for entry in chosen:
+        _require_a_target(study, entry, chosen if entry.label in only else ())
     fits = [
         fit for target in study.targets for entry in chosen for fit in _fits(study, target, entry, listed)
     ]
@@ -112,6 +100,18 @@ def plan(study: Study, only: Sequence[str] = ()) -> tuple[Fit, ...]:
             f"Models x targets x windows make {count:,} fits; a study has from 1 to {MAX_FITS:,}."
         )
     return tuple(fits)
+
+
+def _require_a_target(study: Study, entry: ModelSettings, asked: Sequence[ModelSettings]) -> None:
+    """A model that was asked for by name is never dropped in silence. `kinds` in a study is only a filter."""
+    namesakes = [other for other in asked if other.label == entry.label] or [entry]
+    named = bool(asked) or (entry in study.models and not entry.kinds)
+    if named and not any(_covers(study, other, target) for other in namesakes for target in study.targets):
+        kinds = " or ".join(entry.kinds or lookup(entry.model).kinds)
+        raise StudyError(
+            f"models.{entry.label}: it is for targets of kind {kinds}, and the study has none. "
+            "Remove it, or say what the targets are in `kinds`."
+        )
 
 
 def _fits(study: Study, target: str, entry: ModelSettings, listed: list[ModelSettings]) -> Iterator[Fit]:
@@ -132,6 +132,8 @@ def _fits(study: Study, target: str, entry: ModelSettings, listed: list[ModelSet
         prefix + entry.label,
         note=entry.note,
     )
+    if entry.adapt and not fit.adapts:
+        raise StudyError(f"models.{entry.label}: {entry.model} does not learn between fits. Remove `adapt`.")
 
     def variant(name: str, recipe: Recipe, expert: bool) -> Fit:
         suffix = f"@{name}"
@@ -144,8 +146,10 @@ def _fits(study: Study, target: str, entry: ModelSettings, listed: list[ModelSet
     else:
         for seed in range(study.seed, study.seed + entry.seeds):
             yield variant(f"seed{seed}", replace(recipe, seed=seed), fit.expert)
-    graph = recipe.graph
     ablated = entry.label in study.ablation if isinstance(study.ablation, tuple) else study.ablation
+    graph = recipe.graph if fit.level == "nodes" else None
+    if ablated and not graph and isinstance(study.ablation, tuple):
+        raise StudyError(f"ablation: {entry.label} uses no graph. Name a graph network.")
     if graph and ablated and graph.method not in CONTROLS:
         shuffled = graph.model_copy(update={"method": "shuffled", "of": graph.method})
         for control in (GraphSettings(method="identity"), shuffled):
@@ -154,7 +158,7 @@ def _fits(study: Study, target: str, entry: ModelSettings, listed: list[ModelSet
 
 def _covers(study: Study, entry: ModelSettings, target: str) -> bool:
     if entry.targets:
-        return target in entry.targets
+        return target in entry.targets and (not entry.kinds or study.kind(target) in entry.kinds)
     if target in study.derived and not study.derived[target].direct:
         return False
     kinds = entry.kinds or lookup(entry.model).kinds
@@ -166,13 +170,18 @@ def _recipe(
 ) -> Recipe:
     if entry.label in above:
         raise StudyError(f"models.{entry.label}: residuals_of goes round in a circle.")
+    check_entry(entry)
+    if entry.tuned_until and study.test[0] <= entry.tuned_until:
+        raise StudyError(
+            f"models.{entry.label} was tuned on data up to {entry.tuned_until}, so its scores from {study.test[0]} "
+            f"would not be out of sample. Start the test period after {entry.tuned_until}, or run `gtb tune` on "
+            "the original study with `--set test=` this period."
+        )
     spec = lookup(entry.model)
-    given = {**spec.defaults, **(study.network if spec.graph else {}), **entry.options}
     base = None
     if name := entry.residuals_of:
         own = (other for other in listed if other.label == name and _covers(study, other, target))
         base = _recipe(study, target, next(own, ModelSettings(model=name)), listed, (*above, entry.label))
-    options = validated(spec.options, given, f"Options of {entry.label}")
-    return Recipe(
-        entry.model, options, study.seed, (entry.graph or study.graph) if spec.graph else None, base
-    )
+    options = validated(spec.options, options_of(study, entry), f"Options of {entry.label}")
+    graph = entry.graph or (study.graph if spec.graph else None)
+    return Recipe(entry.model, options, study.seed, graph, base)

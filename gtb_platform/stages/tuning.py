@@ -6,6 +6,7 @@ search again replays it up to where it stopped, and asking for more trials exten
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -103,7 +104,8 @@ def tune(experiment: Experiment, watch: Callable[[Trial], None] = lambda _: None
     best = min(complete, key=lambda trial: (trial.error, trial.number))
     span, entry = _span(experiment, target, origin), space.entry(best.choice)
     # The entry outlives this study's test period, and its scores on an earlier one would flatter it.
-    entry["note"] = f"Tuned on data up to {span[1]}: only later scores are out of sample."
+    entry["tuned_until"] = str(window.first - timedelta(days=1))
+    entry["note"] = f"Tuned on data up to {entry['tuned_until']}: only later scores are out of sample."
     return Tuned(tuple(trials), best, entry, _write(experiment, space.study_with(entry)), span)
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from gtb_platform.errors import StudyError, suggest
 from gtb_platform.models.options import NetworkOptions
-from gtb_platform.models.registry import GROUPS, OWN_OPERATOR
-from gtb_platform.stages.plan import Fit, entries, plan
+from gtb_platform.models.registry import GROUPS, OWN_OPERATOR, unread
+from gtb_platform.stages.entries import entries
+from gtb_platform.stages.plan import Fit, plan
 from gtb_platform.study.base import Settings
 from gtb_platform.study.loading import validated
 from gtb_platform.study.models import ModelSettings
@@ -28,7 +29,7 @@ class Space:
         applies = {
             "operator": _is_operator(recipe.model),
             "graph": recipe.graph is not None and self.start.level == "nodes",
-            "layers": recipe.model not in (*GROUPS["cells"], "lstm"),
+            **dict.fromkeys(unread(recipe.model), False),
         }
         self.values: dict[str, Sequence[Any]] = {
             name: values for name, values in study.tuning.space if values and applies.get(name, True)
@@ -53,7 +54,8 @@ class Space:
         }
         if choice.get("operator", entry["model"]) != entry["model"]:
             entry["model"] = choice["operator"]
-            options.pop("arguments", None)
+            for name in ("arguments", *unread(entry["model"])):
+                options.pop(name, None)
         if "graph" in choice and graph:
             unused = {"path", "neighbours"} if graph.path and choice["graph"] != "supplied" else set()
             kept = {name: value for name, value in _given(graph).items() if name not in unused}
@@ -78,20 +80,20 @@ def _is_operator(name: str) -> bool:
 
 def _suits(study: Study, entry: ModelSettings, fit: Fit) -> bool:
     """Entries may share a name when they are for other targets."""
-    return fit.target in (entry.targets or study.targets) and (
-        bool(entry.targets) or not entry.kinds or study.kind(fit.target) in entry.kinds
-    )
+    kinds = entry.kinds or [study.kind(fit.target)]
+    return fit.target in (entry.targets or study.targets) and study.kind(fit.target) in kinds
 
 
 def _starting_fit(study: Study) -> Fit:
     model, target = study.tuning.model, study.tuning.target
     if target and target not in study.targets:
         raise StudyError(f"tuning.target: there is no target '{target}'. {suggest(target, study.targets)}")
-    if model:
-        fits = [fit for fit in plan(study, [model]) if isinstance(fit.recipe.options, NetworkOptions)]
-    else:
-        fits = [fit for fit in (*plan(study), *plan(study, ["GraphConv"])) if fit.recipe.graph]
+    fits = (
+        plan(study, [model])
+        if model
+        else [fit for fit in (*plan(study), *plan(study, ["GraphConv"])) if fit.recipe.graph]
+    )
     for fit in fits:
-        if fit.target == (target or fit.target):
+        if isinstance(fit.recipe.options, NetworkOptions) and fit.target == (target or fit.target):
             return fit
     raise StudyError(f"tuning.model: '{model or 'GraphConv'}' is not a network of {target or 'any target'}.")

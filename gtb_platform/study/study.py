@@ -1,5 +1,6 @@
 """A study: data, targets, origin, windows, graph, models and their combination."""
 
+import math
 import re
 from datetime import time, timedelta
 from pathlib import Path
@@ -61,6 +62,13 @@ class Derived(Settings):
     def _shorthand(cls, given: Any) -> Any:
         return {"formula": given} if isinstance(given, str) else given
 
+    @model_validator(mode="after")
+    def _is_a_sum(self) -> Self:
+        names = re.split(r"\s*[+-]\s*", self.formula.strip().removeprefix("-").removeprefix("+"))
+        if not all(names) or len(names) != len(self.terms):
+            raise ValueError("write a sum and difference that names each target once, such as load - wind.")
+        return self
+
     @property
     def terms(self) -> dict[str, int]:
         """Each component's sign."""
@@ -97,7 +105,7 @@ class Study(Settings):
     graph: GraphSettings = GraphSettings()
     models: tuple[ModelSettings, ...] = (ModelSettings(model="default"),)
     network: dict[str, Any] = Field(default_factory=dict)
-    """Options of every graph network, under each entry's own."""
+    """Options of every graph network that reads them, under each entry's own."""
     adapt: bool = True
     """Let models learn from each day's outcome as they walk through a window."""
     seed: int = Field(0, ge=0, lt=2**31)
@@ -138,7 +146,8 @@ class Study(Settings):
     @property
     def warmup(self) -> timedelta:
         if self.windows.warmup is not None:
-            return self.windows.warmup
+            # Windows are made of whole days.
+            return timedelta(days=math.ceil(self.windows.warmup / timedelta(days=1)))
         # Validation days serve as the warm-up, at no cost.
         days = {"week": 14, "month": 28}.get(self.window_length, min(max(self._test_days, 14), 90))
         return timedelta(days=0 if self.windows.validation else days)

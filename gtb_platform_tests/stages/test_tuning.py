@@ -10,6 +10,7 @@ from gtb_platform.orchestration.instance import shared_instance
 from gtb_platform.stages import tuning
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.graphs import graph, validation_start
+from gtb_platform.stages.plan import plan
 from gtb_platform.stages.recipes import validation_error
 from gtb_platform.store import Store
 from gtb_platform.study.loading import load_study
@@ -75,6 +76,14 @@ def test_the_written_study_is_the_best_trial(tuned):
     )
     error = validation_error(recipe, lambda given: graph(experiment, given, "demand", start), view, start)
     assert error == tuned.best.error
+
+
+def test_the_tuned_entry_is_refused_on_the_days_that_chose_it(tuned):
+    assert plan(load_study(tuned.path, ["test=2023-03-20..2023-03-21"]))
+    earlier = load_study(tuned.path, ["test=2023-03-19..2023-03-21"])
+    with pytest.raises(StudyError, match=r"tuned on data up to 2023-03-19.*gtb tune"):
+        plan(earlier)
+    assert [fit.name for fit in plan(earlier, ["GraphConv"])] == ["GraphConv"]
 
 
 @pytest.mark.parametrize(("hours_early", "same"), [(0, True), (1, False)])

@@ -41,6 +41,12 @@ class PooledOptions(RegressionOptions, TimeOptions):
     own_seasons: bool = False
     """Take each node's own Fourier terms out first."""
 
+    @model_validator(mode="after")
+    def _has_seasons(self) -> Self:
+        if self.own_seasons and not self.harmonics:
+            raise ValueError("`own_seasons` needs Fourier terms. Set `harmonics` too.")
+        return self
+
 
 class SarimaOptions(TimeOptions):
     order: Order | None = None
@@ -62,6 +68,8 @@ class SarimaOptions(TimeOptions):
             raise ValueError("seasonal_order needs a fixed `order` too.")
         if self.order is not None and self.restricted:
             raise ValueError("`restricted` limits the search for orders, and `order` fixes them. Keep one.")
+        if self.lags and not self.restricted:
+            raise ValueError("`lags` only bounds a `restricted` search. A forecast reads `memory` steps.")
         return self
 
 

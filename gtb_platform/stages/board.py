@@ -56,7 +56,7 @@ class Board:
             ],
             self.left_out,
             [data.series.values, data.series.flags, study.derived, study.test, study.combination],
-            [self.hierarchy.names, self.hierarchy.sums.indices],
+            [self.targets, self.hierarchy.names, self.hierarchy.sums.indices, self.hierarchy.sums.indptr],
             code_version("combination", "evaluation", "stages"),
         )
 
@@ -106,14 +106,20 @@ class Board:
         times = {name: sum(fact[name] for fact in facts) for name in ("fit_seconds", "walk_seconds")}
         return {"parameters": facts[-1]["parameters"], **times}
 
-    def models(self, target: str) -> Rows:
-        """Each fit's forecasts, and the mean of the seeds of a model that has several."""
+    def models(self, target: str, only: str | None = None) -> Rows:
+        """Each fit's forecasts, and the mean of the seeds of a model that has several. `only` names one model."""
         rows, seeds = {}, defaultdict(list)
         for fit in self.fits_of(target):
-            rows[fit.name] = self._load(fit)
-            if fit.one_of_seeds:
-                seeds[fit.parent].append(rows[fit.name])
+            if only in (None, fit.parent):
+                rows[fit.name] = self._load(fit)
+                if fit.one_of_seeds:
+                    seeds[fit.parent].append(rows[fit.name])
         return rows | {name: np.mean(runs, axis=0) for name, runs in seeds.items()}
+
+    @cached_property
+    def components(self) -> dict[str, Rows]:
+        """For `final.all_rows` to keep the rows of the targets that derived ones are made of."""
+        return {}
 
     def blocks(self, target: str) -> list[tuple[slice, Array, Array]]:
         """For each day of the horizon: its slots, its outcomes, and how many of them each origin knows.

@@ -51,14 +51,22 @@ def all_rows(board: Board, target: str) -> Rows:
     For a derived target, a name that all its components have is their sum. Where the same name was also
     fitted on the derived series itself, that one is `name@direct`.
     """
-    rows = board.models(target) | aggregates(board, target)
+    rows = _own_rows(board, target)
     derived = board.experiment.study.derived.get(target)
     if derived and set(derived.terms) <= set(board.targets):
-        parts = [(sign, board.models(name) | aggregates(board, name)) for name, sign in derived.terms.items()]
+        parts = [(sign, _own_rows(board, name)) for name, sign in derived.terms.items()]
         shared = [name for name in parts[0][1] if all(name in part for _, part in parts)]
         rows = {f"{name}@direct" if name in shared else name: values for name, values in rows.items()}
         rows |= {name: np.sum([sign * part[name] for sign, part in parts], axis=0) for name in shared}
     return rows | dict(np.load(reconciliation(board) / f"rows-{board.targets.index(target)}.npz"))
+
+
+def _own_rows(board: Board, target: str) -> Rows:
+    """A component's are read once: a derived target needs them all in memory anyway."""
+    rows = board.components.get(target) or board.models(target) | aggregates(board, target)
+    if any(target in derived.terms for derived in board.experiment.study.derived.values()):
+        board.components[target] = rows
+    return rows
 
 
 def _nonnegative(board: Board, target: str) -> bool:
@@ -79,9 +87,9 @@ def _reconciled(board: Board, target: str) -> tuple[Rows, dict[str, int]]:
     final, used = coherent(mixed, settings.reconciliation)
     # With no forecast of some node, the sums that have their own still go out.
     rows = {FINAL: np.where(np.isnan(final), mixed, final)}
-    if settings.onto in {fit.name for fit in board.fits_of(target)}:
+    if settings.onto and (national := board.models(target, settings.onto).get(settings.onto)) is not None:
         onto = mixed.copy()
-        onto[..., -1] = board.models(target)[settings.onto][..., -1]
+        onto[..., -1] = national[..., -1]
         for method in ("ols", "mint_shrink"):
             rows[f"{method}@{settings.onto}"] = coherent(onto, method)[0]
     return rows, Counter(used[board.tested])

@@ -79,7 +79,7 @@ def notes(board: Board) -> list[str]:
 
 def _leaderboard(board: Board, target: str, scores: pl.DataFrame, ranks: pl.DataFrame) -> pl.DataFrame:
     facts = [
-        {"model": fit.name, "family": fit.recipe.spec.family, "adapts": fit.adapt, "note": fit.note}
+        {"model": fit.name, "family": fit.recipe.spec.family, "adapts": fit.adapts, "note": fit.note}
         | board.facts(fit)
         for fit in board.fits_of(target)
     ]

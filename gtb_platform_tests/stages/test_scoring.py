@@ -5,14 +5,28 @@ import polars as pl
 import pytest
 
 from gtb_platform.errors import StudyError
+from gtb_platform.models.protocol import Model
 from gtb_platform.stages import scoring
 from gtb_platform.stages.board import Board
+from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.export import forecast_frames
+from gtb_platform.stages.final import all_rows
 from gtb_platform.stages.significance import graph_ablation
+from gtb_platform.study.loading import changed
 from gtb_platform_tests.grids import experiment_in, fit_all, grid_frame
 
 ERROR = pl.col("forecast") - pl.col("actual")
 RMSE = ERROR.pow(2).mean().sqrt()
+
+
+class Degree(Model):
+    """Forecasts each node's number of neighbours."""
+
+    def predict(self, view):
+        source, target = self.context.graph.edges
+        return np.tile(
+            np.bincount(target[source != target], minlength=len(view.nodes)), (view.clock.width, 1)
+        )
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +104,37 @@ def test_a_forecast_of_a_few_points_is_ranked_last_and_said_to_be(run):
     last = scoring.table(run[0], "leaderboard").filter(target="demand").row(-1, named=True)
     assert (last["model"], last["points"]) == ("vendor", 4) and last["rmse"] < 1e-3
     assert any("vendor covers only 4 points" in note for note in scoring.notes(run[0]))
+
+
+def test_the_leaderboard_says_which_models_really_adapt(run):
+    adapts = dict(
+        scoring.table(run[0], "leaderboard").filter(target="demand").select("model", "adapts").rows()
+    )
+    assert (adapts["ridge"], adapts["persistence"]) == (True, False)
+
+
+def test_results_follow_the_order_of_derived_targets_and_the_members_of_groups(run):
+    experiment = run[0].experiment
+
+    def totals(*changes):
+        board = Board(Experiment(changed(experiment.study, changes), experiment.store, only=("persistence",)))
+        scores = scoring.table(board, "scores").filter(model="final")
+        return board, {(target, node): rmse for target, node, rmse in scores["target", "node", "rmse"].rows()}
+
+    net, gross = "net: demand - supply", "gross: demand + supply"
+    one, other = (totals(f"derived={{{a}, {b}}}")[0] for a, b in ((net, gross), (gross, net)))
+    np.testing.assert_array_equal(*(all_rows(board, "net")["final"] for board in (one, other)))
+    totals("groups={a: [z0, z1], b: [z2]}")
+    _, found = totals("groups={a: [z0], b: [z1, z2]}")
+    assert found["demand", "a"] == pytest.approx(found["demand", "z0"])
+
+
+def test_own_model_with_a_graph_and_several_seeds_can_be_ablated_and_reconciled_onto(tmp_path):
+    own = {"model": f"{__name__}:Degree", "graph": {"method": "correlation", "neighbours": None}, "seeds": 2}
+    settings = {"models": [own], "ablation": True, "combination": {"onto": "Degree"}, "network": {"width": 8}}
+    rows = all_rows(Board(fit_all(experiment_in(tmp_path, **settings))), "demand")
+    linked, alone = (set(rows[name][..., :4].ravel()) for name in ("Degree", "Degree@identity"))
+    assert (linked, alone) == ({3}, {0}) and "ols@Degree" in rows
 
 
 def test_a_morning_origin_is_refused_where_it_would_be_ignored(tmp_path):

@@ -46,6 +46,8 @@ def guess(path: Path, given: DataSettings | None = None) -> dict[str, Any]:
         n for n in rest if n != node and holds_numbers(table.frame[n]) and not is_bookkeeping(table, n)
     ]
     numeric = [name for name in numeric if table.frame[name].null_count() < len(table.frame)]
+    variables = [] if node or hours else _variables(numeric)
+    numeric = variables or numeric
     covariates = [name for name in numeric if COVARIATE.search(fold(name))]
     covariates = covariates if hours or len(covariates) < len(numeric) else []
     series = [] if hours else [name for name in numeric if name not in covariates]
@@ -55,12 +57,23 @@ def guess(path: Path, given: DataSettings | None = None) -> dict[str, Any]:
         "time": time[0] if len(time) == 1 else time,
         "node": node,
         "layout": "hours" if hours and not node else None,
-        "targets": (likely or series[:1]) if node else likely if len(series) == 1 else None,
+        "targets": (likely or series[:1]) if node or variables else likely if len(series) == 1 else None,
         "known_ahead": [name for name in covariates if "price" not in fold(name)],
         "past_only": [name for name in covariates if "price" in fold(name)],
         "timezone": named_zone(table.frame),
     }
     return {key: value for key, value in suggested.items() if value}
+
+
+def _variables(columns: list[str]) -> list[str]:
+    """Those of headings such as `North_load, North_temp, South_load, South_temp`, or the other way round."""
+    for pattern in (r"(?P<node>.+)[_ .-](?P<variable>.+)", r"(?P<variable>.+?)[_ .-](?P<node>.+)"):
+        parts = [part for name in columns if (part := re.fullmatch(pattern, name))]
+        nodes, variables = (list(dict.fromkeys(part[key] for part in parts)) for key in ("node", "variable"))
+        whole = len(parts) == len(columns) == len(nodes) * len(variables)
+        if whole and min(len(nodes), len(variables)) > 1 and any(TARGET.search(fold(v)) for v in variables):
+            return variables
+    return []
 
 
 def _once_a_day(table: Table, time: list[str]) -> bool:

@@ -238,3 +238,13 @@ def test_files_that_stamp_different_ends_are_refused(save):
     folder = save(wide("time", local, SPRING), "both/new.csv").parent
     with pytest.raises(DataError, match=r"old\.csv name the end.*new\.csv seem to name its start"):
         read_series(DataSettings(path=folder))
+
+
+@pytest.mark.parametrize("heading", ["{node}_{variable}", "{variable} {node}"])
+def test_a_column_per_node_and_variable_is_guessed(save, heading):
+    names = [heading.format(node=n, variable=v) for v in ("load", "temp") for n in ("East", "New North")]
+    path = save([["time", *names], *([*utc(time), 1 + k, 2, 3, 4] for k, time in enumerate(WINTER))])
+    settings = guess(path)
+    assert (settings["targets"], settings["known_ahead"]) == (["load"], ["temp"])
+    panel = read_series(DataSettings(**settings)).panel
+    assert panel.nodes == ("East", "New North") and panel.values["load"][0].tolist() == [1, 2]

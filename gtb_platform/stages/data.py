@@ -184,6 +184,8 @@ def _clock(study: Study, panel: Panel) -> Clock:
             raise StudyError(
                 f"horizon counts days here, up to 7, and is {days}. For steps, set day_ahead: false."
             )
+        if study.stride:
+            raise StudyError("stride is for forecasts of the next steps. Remove it, or set day_ahead: false.")
         issue = np.timedelta64(3600 * study.origin.hour + 60 * study.origin.minute, "s")
         return Clock(step, zone, True, int(DAY // step), int(DAY // step), days, (DAY - issue) % DAY)
     if study.origin != time():

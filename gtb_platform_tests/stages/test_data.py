@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from gtb_platform.errors import StudyError
 from gtb_platform_tests.grids import experiment_in
 
 HOURS = pl.datetime_range(
@@ -39,3 +40,8 @@ def test_past_weather_ends_before_the_local_day_forecast(
     data = experiment_in(tmp_path, frame, data=settings, origin=origin).data
     [issued] = data.clock.issued(data.clock.origins(date(2023, 2, 10), date(2023, 2, 10)))
     assert data.weather.panel.before(issued - data.weather.delay).times[-1] == np.datetime64(last_known)
+
+
+def test_a_stride_is_refused_where_each_day_has_one_origin(tmp_path):
+    with pytest.raises(StudyError, match="stride is for"):
+        _ = experiment_in(tmp_path, stride=6).data.clock

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gtb_platform.errors import DataError
+from gtb_platform.errors import DataError, StudyError
 from gtb_platform.features.calendar import coverage_note
 from gtb_platform.stages.daily import issues, pruning, snapshots, timing
 from gtb_platform.stages.daily.composing import Composed, Composer, too_far
@@ -32,6 +32,13 @@ def issue_day(line: Line, experiment: Experiment, day: date, reissue: str = "") 
     `reissue` is the reason for a new version of it.
     """
     experiment.fits_follow = True
+    running = {fit.parent for fit in experiment.fits}
+    for entry in experiment.study.models:
+        if entry.label in running and entry.tuned_until and day <= entry.tuned_until:
+            raise StudyError(
+                f"models.{entry.label} was tuned on data up to {entry.tuned_until}, so it has seen {day}. "
+                "Choose a later day."
+            )
     with line.lock(), ExitStack() as stack:
         out = [issue for issue in issues.covering(line, day) if issue.version != issues.FALLBACK]
         if out and not (reissue := reissue or _outdated(out[-1], experiment.study)):

@@ -224,3 +224,10 @@ def test_a_day_past_the_calendar_says_so(desk):
     desk.frame = grid_frame(2, 40, datetime(2061, 1, 2, 23, tzinfo=UTC))
     desk.settings = {"models": ["persistence"]}
     assert "school holidays" in " ".join(desk.issue(date(2061, 2, 9)).describe())
+
+
+def test_a_tuned_model_is_not_replayed_on_a_day_that_it_was_tuned_on(desk):
+    desk.settings = {"models": [{"model": "ridge", "tuned_until": "2023-03-19"}]}
+    with pytest.raises(StudyError, match="has seen 2023-03-19"):
+        desk.issue(19)
+    assert desk.issue(20).day.day == 20

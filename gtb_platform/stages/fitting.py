@@ -15,6 +15,7 @@ from gtb_platform.errors import DataError, GtbError
 from gtb_platform.graphs import Graph
 from gtb_platform.models.hybrid import Footing, Hybrid
 from gtb_platform.models.options import FileOptions
+from gtb_platform.models.outside.catalogue import ChronosOptions
 from gtb_platform.models.protocol import Model, walk
 from gtb_platform.panel import TOTAL, Array
 from gtb_platform.sources.tables.forecasts import read_forecasts
@@ -23,6 +24,7 @@ from gtb_platform.stages.graphs import graph, graph_key
 from gtb_platform.stages.plan import Fit
 from gtb_platform.stages.recipes import build, own_source
 from gtb_platform.store import code_version, digest, read_json, write_json
+from gtb_platform.study.base import Settings
 from gtb_platform.study.graph import GraphSettings
 from gtb_platform.view import View
 from gtb_platform.windows import Window
@@ -56,12 +58,21 @@ def model_key(experiment: Experiment, task: Task) -> str:
     fit, data, origin = task.fit, experiment.data, int(experiment.origins(task.window)[0])
     parts: list[Any] = [fit.level, data.digest(fit.target, origin, origin - 1), data.holdout]
     for recipe in fit.recipe.chain:
-        options = recipe.options
-        parts += [recipe.model, recipe.seed, own_source(recipe.model)]
-        parts += [content_of(options.path) if isinstance(options, FileOptions) else options]
+        parts += [recipe.model, recipe.seed, own_source(recipe.model), _content(experiment, recipe.options)]
         parts += [recipe.graph and graph_key(experiment, recipe.graph, fit.target, origin)]
         parts += [recipe.model == "published" and experiment.ingested("series").folder.name]
     return digest(parts, code_version(*_CODE, libraries=_LIBRARIES))
+
+
+def _content(experiment: Experiment, options: Settings) -> Any:
+    """Options, with what is in the files that they name."""
+    if isinstance(options, FileOptions):
+        return content_of(options.path), experiment.study.data.timezone, code_version("sources/tables")
+    if isinstance(options, ChronosOptions) and (folder := Path(options.checkpoint)).is_dir():
+        # Weights are too large to read for every key.
+        files = [(path.name, path.stat()) for path in sorted(folder.iterdir())]
+        return options, [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
+    return options
 
 
 def forecast_key(experiment: Experiment, task: Task) -> str:

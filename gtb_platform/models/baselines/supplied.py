@@ -16,7 +16,11 @@ class Supplied(Model[Settings]):
     def fit(self, view: View) -> None:
         assert self.context.supplied is not None
         frame = self.context.supplied.filter(pl.col("forecast").is_finite()).sort("time", "origin")
-        names = (*view.nodes, TOTAL)
+        names = tuple(dict.fromkeys((*view.nodes, TOTAL)))
+        if view.nodes == (TOTAL,):
+            frame = frame.filter(node=TOTAL)
+            if frame.is_empty():
+                raise DataError(f"`level: total` needs supplied forecasts of '{TOTAL}', and there are none.")
         for name in sorted(set(frame["node"]) - set(names)):
             raise DataError(f"The supplied forecasts name an unknown node, '{name}'. {suggest(name, names)}")
         self._times = frame["time"].dt.epoch("s").to_numpy()

@@ -34,7 +34,7 @@ def load_definitions() -> dg.Definitions:
     for path in shown_files(home):
         try:
             study = load_study(path)
-            if study.data.source == "benchmark":
+            if study.data.source == "benchmark" and (home / "store").is_dir():
                 # On an excerpt of its data it has other windows.
                 study = Experiment.open(study, home).study
             scope = Scope(study, plan(study), partial(Experiment.open, study, home))

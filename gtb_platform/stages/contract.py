@@ -14,7 +14,7 @@ from gtb_platform.graphs import Evidence, build_graph
 from gtb_platform.models.neural.operators.catalogue import OPERATORS
 from gtb_platform.models.options import NetworkOptions
 from gtb_platform.models.protocol import Context, Model, walk
-from gtb_platform.models.registry import MODELS, lookup
+from gtb_platform.models.registry import MODELS, OWN_MODEL, lookup
 from gtb_platform.panel import Array
 from gtb_platform.stages import contract_grid as grid
 from gtb_platform.stages.recipes import own_source
@@ -59,7 +59,7 @@ class _Subject:
 
     def fit(self, variant: str = "plain", links: str = "ring") -> Model:
         view = self.views(variant)[0]
-        graph = grid.GRAPHS[links] if self.spec.graph else None
+        graph = grid.GRAPHS[links] if self.spec.graph or self.spec.family == OWN_MODEL else None
         if self.method:
             known = view.history((grid.DAYS_BEFORE - 2) * view.clock.width)[0]
             evidence = Evidence(view.nodes, known, view.clock.per_day, None, view.coordinates)

@@ -23,7 +23,6 @@ from gtb_platform.stages.steps import Steps
 from gtb_platform.store import read_json
 from gtb_platform.study.study import Study
 
-NEVER_ADAPT = ("naive", "supplied", "trees", "ARIMA-X", "window", "pretrained", "pretrained with covariates")
 """Families whose models learn nothing between fits, whatever `adapt` says."""
 _READS: dict[str, set[str]] = {
     "own model": set(),
@@ -174,8 +173,7 @@ def _describe(board: Board, target: str, name: str) -> tuple[str, str, str, bool
     if family in ("naive", "supplied"):
         return family, "own past" if family == "naive" else "made elsewhere", "none", False
     length = len([window for window in board.experiment.windows if window.last >= study.test[0]])
-    adapts = fit.adapt and any(recipe.spec.family not in NEVER_ADAPT for recipe in fit.recipe.chain)
-    updates = ("one fit" if length == 1 else f"{length} fits") + ", adapts" * adapts
+    updates = ("one fit" if length == 1 else f"{length} fits") + ", adapts" * fit.adapts
     role = "variant" if fit.variant and fit.name == plain else "model"
     return role, _inputs(board.experiment, fit) + "; by component" * by_parts, updates, _on_graph(fit)
 

@@ -10,13 +10,13 @@ from gtb_platform.cli.run import _print_leaders, run
 from gtb_platform.models.protocol import Model, last_seasons
 from gtb_platform.models.registry import MODELS
 from gtb_platform.stages import report as stage
-from gtb_platform.stages import report_inputs
 from gtb_platform.stages.board import Board
 from gtb_platform.stages.daily.page import daily_page, driver_frame
 from gtb_platform.stages.experiment import Experiment
 from gtb_platform.stages.explanation import explain
 from gtb_platform.stages.export import forecast_frames
 from gtb_platform.stages.fitting import Task, trained
+from gtb_platform.stages.plan import NEVER_ADAPT
 from gtb_platform.stages.report import kept_report, report
 from gtb_platform.study.loading import load_study
 from gtb_platform.view import View
@@ -200,7 +200,7 @@ def test_synthetic_data_is_labelled(board):
 def test_the_families_said_never_to_adapt_are_those_with_no_update():
     for name, spec in MODELS.items():
         if spec.runtime == "numpy" or spec.family == "window":
-            assert (spec.load().update is Model.update) == (spec.family in report_inputs.NEVER_ADAPT), name
+            assert (spec.load().update is Model.update) == (spec.family in NEVER_ADAPT), name
 
 
 def test_a_long_leaderboard_prints_every_name_in_a_few_lines(capsys):

@@ -117,6 +117,19 @@ def to_local(times: Array, timezone: str) -> Array:
     return local.to_numpy().astype("datetime64[s]").reshape(times.shape)
 
 
+def utc_offsets(timezone: str) -> tuple[np.timedelta64, np.timedelta64]:
+    """How far its clocks are ahead of UTC, at least and at most."""
+    seasons = np.array(["2024-01-15", "2024-07-15"], "datetime64[s]")
+    least, most = sorted(to_local(seasons, timezone) - seasons)
+    return least, most
+
+
+def until_over(step: np.timedelta64, offset: np.timedelta64) -> np.timedelta64:
+    """How long after its stamp a row of weather is known. A day or a week is stamped midnight UTC of its
+    first date, and is known once it is over on a clock that is `offset` ahead of UTC."""
+    return ZERO if step < DAY else step - offset - np.timedelta64(1, "s")
+
+
 def to_utc(stamps: Array, timezone: str, repeated: Literal["earliest", "latest"] = "earliest") -> Array:
     """Wall-clock stamps in UTC, reading a skipped hour as the next one."""
     times = _localize(stamps, timezone, repeated)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gtb_platform.clock import DAY, EPOCH, HOUR, ZERO, Clock, to_local, to_utc
+from gtb_platform.clock import DAY, EPOCH, HOUR, ZERO, Clock, to_utc, until_over, utc_offsets
 from gtb_platform.errors import DataError, StudyError, suggest
 from gtb_platform.features import stations
 from gtb_platform.panel import TOTAL, Array, Panel
@@ -74,8 +74,16 @@ class Data:
             *stations.locate(self.series, panel),
             () if study.weather_mode == "none" else tuple(ahead),
             self.runs if study.weather_mode == "forecast" else None,
-            np.timedelta64(study.delays.weather, "s") + _held_back(study, self.read.step, panel.step),
+            np.timedelta64(study.delays.weather, "s") + until_over(panel.step, self._offset),
         )
+
+    @property
+    def _offset(self) -> np.timedelta64:
+        """At a local midnight the day before must count as over, in either season; at 23:00 it must not."""
+        least, most = utc_offsets(self.study.data.timezone)
+        if self.clock.step >= DAY:
+            return self.clock.notice
+        return most if self.clock.day_ahead and self.study.origin.hour < 23 else least
 
     def dataset(self, target: str, level: str = "nodes") -> Dataset:
         if (target, level) not in self._made:
@@ -194,21 +202,9 @@ def _clock(study: Study, panel: Panel) -> Clock:
     stride = study.stride or (width if step < DAY else 1)
     if stride > width:
         raise StudyError(f"stride, {stride}, must not be longer than the horizon, {width}.")
-    return Clock(step, zone, False, width, stride, phase=(panel.start - EPOCH) % step)
-
-
-def _held_back(study: Study, series: np.timedelta64, weather: np.timedelta64) -> np.timedelta64:
-    """How long after its stamp a row of weather counts as known, given both tables' steps.
-
-    Days and weeks are local, but stamped midnight UTC of their first date. So such a row of weather waits until
-    it is over locally, and an origin of such a series does not see the hours since its own local midnight.
-    """
-    seasons = np.array(["2024-01-15", "2024-07-15"], "datetime64[s]")
-    offsets = to_local(seasons, study.data.timezone) - seasons
-    if weather < DAY:
-        return max(offsets.max(), ZERO) if series >= DAY else ZERO
-    ahead = ZERO if series >= DAY else offsets.max() if study.origin.hour < 23 else offsets.min()
-    return weather - ahead - np.timedelta64(1, "s")
+    # Days are local but stamped midnight UTC, which east of Greenwich lies inside the day forecast.
+    notice = max(utc_offsets(study.data.timezone)[1], ZERO) if step >= DAY else ZERO
+    return Clock(step, zone, False, width, stride, notice=notice, phase=(panel.start - EPOCH) % step)
 
 
 def _content(panel: Panel) -> list[Any]:

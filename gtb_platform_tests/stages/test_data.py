@@ -13,6 +13,20 @@ HOURS = pl.datetime_range(
 DAYS = pl.date_range(date(2023, 1, 1), date(2023, 4, 9), eager=True)
 
 
+def with_weather(tmp_path, load, weather, timezone, **study):
+    pl.DataFrame({"time": weather, "temperature": np.sin(np.arange(len(weather)))}).write_parquet(
+        tmp_path / "w.parquet"
+    )
+    frame = pl.DataFrame({"time": load, "zone": "a", "demand": 9 + np.cos(np.arange(len(load)))})
+    settings = {
+        "timezone": timezone,
+        "known_ahead": [],
+        "past_only": ["temperature"],
+        "weather": {"path": "w.parquet"},
+    }
+    return experiment_in(tmp_path, frame, data=settings, **study).data
+
+
 @pytest.mark.parametrize(
     ("load", "weather", "timezone", "origin", "last_known"),
     [
@@ -27,19 +41,22 @@ DAYS = pl.date_range(date(2023, 1, 1), date(2023, 4, 9), eager=True)
 def test_past_weather_ends_before_the_local_day_forecast(
     tmp_path, load, weather, timezone, origin, last_known
 ):
-    pl.DataFrame({"time": weather, "temperature": np.sin(np.arange(len(weather)))}).write_parquet(
-        tmp_path / "w.parquet"
-    )
-    frame = pl.DataFrame({"time": load, "zone": "a", "demand": 9 + np.cos(np.arange(len(load)))})
-    settings = {
-        "timezone": timezone,
-        "known_ahead": [],
-        "past_only": ["temperature"],
-        "weather": {"path": "w.parquet"},
-    }
-    data = experiment_in(tmp_path, frame, data=settings, origin=origin).data
+    data = with_weather(tmp_path, load, weather, timezone, origin=origin)
     [issued] = data.clock.issued(data.clock.origins(date(2023, 2, 10), date(2023, 2, 10)))
     assert data.weather.panel.before(issued - data.weather.delay).times[-1] == np.datetime64(last_known)
+
+
+def test_the_last_hour_of_a_winter_day_does_not_see_that_day_s_weather(tmp_path):
+    data = with_weather(tmp_path, HOURS, DAYS, "Europe/Paris", day_ahead=False, horizon=1)
+    last_hour = data.clock.issued(data.clock.origins(date(2023, 2, 10), date(2023, 2, 10)))[-1]
+    assert data.weather.panel.before(last_hour - data.weather.delay).times[-1] == np.datetime64("2023-02-09")
+
+
+def test_a_daily_series_is_issued_by_its_local_midnight_and_knows_yesterday(tmp_path):
+    data = with_weather(tmp_path, DAYS, DAYS, "Asia/Tokyo")
+    [origin] = origins = data.clock.origins(date(2023, 2, 10), date(2023, 2, 10))
+    assert data.clock.issued(origins)[0] == np.datetime64("2023-02-09T15:00")
+    assert data.known_before("demand", origin).times[-1] == np.datetime64("2023-02-09")
 
 
 def test_a_stride_is_refused_where_each_day_has_one_origin(tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gtb_platform.clock import DAY
+from gtb_platform.clock import DAY, until_over, utc_offsets
 from gtb_platform.errors import DataError
 from gtb_platform.panel import Panel
 from gtb_platform.sources.tables.issued import at_stations, read_issued
@@ -61,6 +61,9 @@ class Issues:
         sources = {str(path): file_digest(path) for path in self.files}
         steps = study.horizon or 1
         reach = max(days_ahead(study) * DAY, (steps + 2) * panel.step)
+        delay = np.timedelta64(study.delays.weather, "s") + until_over(
+            panel.step, utc_offsets(study.data.timezone)[0]
+        )
 
         def build(folder: Path) -> None:
             rows = self.rows
@@ -70,7 +73,7 @@ class Issues:
             ours = study.data.source in ("france", "synthetic")
             if not ours:
                 require_same_units(runs, panel, "Convert the table." if self.files else "Set feeds.units.")
-            delay, window = (np.timedelta64(span, "s") for span in (study.delays.weather, feeds.correction))
+            window = np.timedelta64(feeds.correction, "s")
             save_runs(correct(runs, panel, delay, window, ours), folder)
             write_json(folder / "summary.json", {"sources": sources})
 
@@ -82,7 +85,7 @@ class Issues:
             and (self.moment, study.data.model_dump(exclude={"path": True, "weather": {"path"}})),
             feeds.forecast_table and feeds.forecast_table.model_dump(exclude={"path"}),
             (feeds.correction, feeds.run_delay, feeds.variables, feeds.units),
-            (study.data.ahead, study.delays.weather, reach),
+            (study.data.ahead, delay, reach),
             code_version("sources", "stages/feeds"),
         )
         return self.store.once("runs", key, build)

@@ -135,3 +135,25 @@ def test_open_meteo_forecasts_a_users_place_in_the_users_unit(tmp_path):
     assert fahrenheit.max() > 60 and np.isfinite(known.data.stations.values["temperature"]).all()
     hours = np.datetime64("2025-06-10T22") + np.arange(24)
     assert np.abs(given(known, "2025-06-11") - 32 - 1.8 * sky(hours, place)["temperature_2m"]).max() < 1.5
+
+
+def test_a_run_is_not_corrected_with_the_mean_of_the_day_on_which_it_was_issued(tmp_path):
+    days = pl.date_range(datetime(2023, 1, 1), datetime(2023, 4, 9), eager=True).alias("time")
+    table = days.to_frame().select(
+        issued=pl.col("time").cast(pl.Datetime("us", "UTC")) - timedelta(hours=18),
+        time="time",
+        temperature=9.0,
+    )
+
+    def tomorrow(name, warmer_from):
+        (folder := tmp_path / name).mkdir()
+        observed = 10.0 + 5 * (days >= datetime(2023, 3, warmer_from).date()).cast(pl.Float64)
+        days.to_frame().with_columns(temperature=observed).write_parquet(folder / "observed.parquet")
+        data = {"weather": {"path": "observed.parquet"}}
+        return with_table(folder, table, GRID.drop("temperature"), data=data).data.runs.values["temperature"][
+            82
+        ]
+
+    # Run 82 is for 24 March, and was issued on the morning of the 23rd.
+    np.testing.assert_array_equal(tomorrow("that day", 23), tomorrow("later", 30))
+    assert np.nanmax(tomorrow("the day before", 22)) > np.nanmax(tomorrow("later again", 30))

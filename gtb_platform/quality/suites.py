@@ -4,6 +4,8 @@ A suite gets one row of measures for each variable and node, not one for each va
 grow with the length of the history.
 """
 
+import logging
+import warnings
 from collections.abc import Mapping
 
 import polars as pl
@@ -23,10 +25,14 @@ LIMITS: Mapping[str, Mapping[str, tuple[float | None, float | None]]] = {
 
 def validate(measures: Mapping[str, pl.DataFrame]) -> dict[str, bool]:
     """Whether each check's table of measures meets its suite. Nothing is sent, printed or written."""
+    shown = warnings.showwarning
     import great_expectations as gx
     from great_expectations import expectations
     from great_expectations.data_context.types import base
 
+    # Importing it sends all the warnings of the user's program to a log that nobody reads.
+    if warnings.showwarning is not shown:
+        logging.captureWarnings(False)
     config = base.DataContextConfig(
         store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
         progress_bars=base.ProgressBarsConfig(globally=False),

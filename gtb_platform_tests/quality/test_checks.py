@@ -160,3 +160,13 @@ def test_real_faults_are_masked_and_the_lockdown_is_not(shared):
     history = masked & (panel.times < np.datetime64("2023-01-01")) & (panel.values["load"][:, 7] != 0)
     corrupt = np.arange(np.datetime64("2022-05-31T17:30"), np.datetime64("2022-05-31T22:00"), panel.step)
     np.testing.assert_array_equal(panel.times[history], corrupt)
+
+
+def test_a_program_s_warnings_still_show_after_a_check():
+    script = (
+        "import warnings, polars as pl; from gtb_platform.quality.suites import validate;"
+        "validate({'schema': pl.DataFrame({'values': [1]})}); warnings.warn('still heard')"
+    )
+    assert (
+        "still heard" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    )

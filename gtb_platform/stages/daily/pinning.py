@@ -22,20 +22,18 @@ def pin(line: Line, day: date) -> None:
 
     States that were pruned are computed again now, so that no morning has to wait for them.
     """
-    issue, before = issues.find(line, day), line.recall("pin")
+    issue = issues.find(line, day)
     if not issue.record["models"]:
         raise StoreError(f"No model served on {issue.day}, only the fallback. Pin another day.")
-    with snapshots.restored(line, issue.record["snapshot"]) as known:
+    with line.lock(), snapshots.restored(line, issue.record["snapshot"]) as known:
         items = [(fit, step) for fit, step in served(line, known, issue.record) if not is_supplied(fit)]
         steps = {step.folder.parent.name: step.folder.name for _, step in items}
-        # Noted first, so that a run beside this one does not prune what is being restored.
-        line.note("pin", {"day": issue.day, "steps": steps})
         lost = [(fit, step) for fit, step in items if not step.state(known, fit).exists()]
         restore = partial(_restore, line, known)
         for (fit, _), error in run_all(restore, lost, lambda item: item[0].recipe.spec.runtime):
             if error:
-                line.note("pin", before)
                 raise ModelError(f"Nothing was pinned: {fit.key} of {issue.day} cannot be restored. {error}")
+        line.note("pin", {"day": issue.day, "steps": steps})
 
 
 def release(line: Line) -> None:

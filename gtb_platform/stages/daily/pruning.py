@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
 
@@ -48,8 +49,18 @@ def prune(line: Line, study: Study, dry: bool = False) -> dict[str, int]:
 
 
 def clear_caches(store: Store, dry: bool = False) -> int:
-    """Bytes of ingested data that the files and the archive can give again. No run may be reading it."""
-    return _free(caches(store), dry)
+    """Bytes of ingested data that the files and the archive can give again. No backtest may be running."""
+    with _all_lines_held(store):
+        return _free(caches(store), dry)
+
+
+@contextmanager
+def _all_lines_held(store: Store) -> Iterator[None]:
+    """A morning's run ends first, or waits."""
+    with ExitStack() as held:
+        for folder in sorted(store.path("daily", "").glob("*/")):
+            held.enter_context(Line(store, folder.name).lock())
+        yield
 
 
 def clear_old(store: Store, age: timedelta, dry: bool = False) -> dict[str, int]:
@@ -62,13 +73,14 @@ def clear_old(store: Store, age: timedelta, dry: bool = False) -> dict[str, int]
         return [path for path in paths if path.stat().st_mtime <= time.time() - least.total_seconds()]
 
     work = (path for kind in _WORK for path in store.path(kind, "").glob("[!.]*"))
-    freed = {"fits and working results": _free(older(work), dry), "caches": _free(older(caches(store)), dry)}
-    stopped = 0
-    for last_round in older(store.path("daily", "").glob("*/round.json"), max(age, timedelta(_ABANDONED))):
-        line = Line(store, last_round.parent.name)
-        with line.lock():
-            stopped += _free(_state_files(line, 0), dry)
-    return freed | {"model states of stopped daily runs": stopped}
+    rounds = store.path("daily", "").glob("*/round.json")
+    with _all_lines_held(store):
+        stopped = [Line(store, path.parent.name) for path in older(rounds, max(age, timedelta(_ABANDONED)))]
+        return {
+            "fits and working results": _free(older(work), dry),
+            "caches": _free(older(caches(store)), dry),
+            "model states of stopped daily runs": sum(_free(_state_files(line, 0), dry) for line in stopped),
+        }
 
 
 def size(path: Path) -> int:
@@ -125,4 +137,4 @@ def _fits(line: Line) -> Iterator[Path]:
 
 def _abandoned(line: Line, ledger: Path) -> bool:
     last = max(ledger.glob("[0-9]*"), default=None)
-    return last is None or Step.at(last).round < (line.recall("round") or 0) - _ABANDONED
+    return last is not None and Step.at(last).round < (line.recall("round") or 0) - _ABANDONED

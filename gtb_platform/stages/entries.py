@@ -6,8 +6,17 @@ from typing import Any
 from gtb_platform.errors import StudyError, suggest
 from gtb_platform.models.defaults import DEFAULT_MODELS
 from gtb_platform.models.registry import GROUPS, MODELS, OWN_MODEL, OWN_OPERATOR, is_random, lookup, unread
+from gtb_platform.study.data import DataSettings, TableSettings
 from gtb_platform.study.models import ModelSettings
 from gtb_platform.study.study import Study
+
+_FOR_ANY_SOURCE = {"source", "targets", "known_ahead", "past_only", "timezone", "country"}
+_FOR_SOURCE = {
+    "table": {*TableSettings.model_fields, "weather", "temperature"},
+    "france": {"path"},
+    "benchmark": {"path", "benchmark", "mirror"},
+    "synthetic": set(),
+}
 
 
 def entries(study: Study) -> list[ModelSettings]:
@@ -29,17 +38,17 @@ def entries(study: Study) -> list[ModelSettings]:
 
 def options_of(study: Study, entry: ModelSettings) -> dict[str, Any]:
     """Its own, over those of the study's `network` that it reads, over the model's defaults."""
-    if dead := sorted(set(entry.options) & unread(entry.model)):
-        raise StudyError(
-            f"Options of {entry.label}: {entry.model} does not read '{dead[0]}'. "
-            f"Remove it, or choose from: {', '.join(_read(entry.model))}."
-        )
     spec = lookup(entry.model)
     shared = {key: value for key, value in study.network.items() if spec.graph and key in _read(entry.model)}
     return {**spec.defaults, **shared, **entry.options}
 
 
 def check_entry(entry: ModelSettings) -> None:
+    if dead := sorted(set(entry.options) & unread(entry.model)):
+        raise StudyError(
+            f"Options of {entry.label}: {entry.model} does not read '{dead[0]}'. "
+            f"Remove it, or choose from: {', '.join(_read(entry.model))}."
+        )
     spec = lookup(entry.model)
     if entry.graph and not spec.graph and spec.family != OWN_MODEL:
         raise StudyError(f"models.{entry.label}: {entry.model} reads no graph. Remove `graph`.")
@@ -47,6 +56,13 @@ def check_entry(entry: ModelSettings) -> None:
         raise StudyError(f"models.{entry.label}: the total is one series, and has no graph. Remove `graph`.")
     if entry.seeds > 1 and not is_random(entry.model):
         raise StudyError(f"models.{entry.label}: {entry.model} is the same for every seed. Remove `seeds`.")
+
+
+def check_source(data: DataSettings) -> None:
+    """`ignore`, say, would leave a French region in the total without a word."""
+    read = _FOR_ANY_SOURCE | _FOR_SOURCE[data.source]
+    for key in sorted(set(data.model_dump(exclude_defaults=True)) - read):
+        raise StudyError(f"data.{key} does not apply to `source: {data.source}`. Remove it.")
 
 
 def check_references(study: Study, known: Sequence[ModelSettings]) -> None:

@@ -38,6 +38,8 @@ class Experiment:
     """The entries read so far: `series`, `weather` and `runs`. With the study, they decide `data`."""
     moment: datetime | None = None
     """The data is as it was known then. None: the latest version of every value."""
+    stored: bool = False
+    """Its settings are those that a past run kept."""
     fits_follow: bool = False
     """New data will mean new fits, so the workers may load their libraries while it is being checked."""
 
@@ -58,7 +60,7 @@ class Experiment:
 
     @cached_property
     def fits(self) -> tuple[Fit, ...]:
-        return plan(self.study, self.only)
+        return plan(self.study, self.only, strict=not self.stored)
 
     def as_of(self, moment: datetime) -> Self:
         """The same study on the data as known at `moment`, read afresh and with nothing downloaded.

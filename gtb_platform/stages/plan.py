@@ -1,12 +1,13 @@
 """From a study's list of models to the fits that it takes. This needs no data, so partitions come from it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Literal, get_args
 
 from gtb_platform.errors import StudyError, suggest
 from gtb_platform.models.registry import GROUPS, MODELS, ModelSpec, lookup
-from gtb_platform.stages.entries import check_entry, check_references, entries, options_of
+from gtb_platform.stages.entries import check_entry, check_references, check_source, entries, options_of
 from gtb_platform.study.base import Settings
 from gtb_platform.study.combination import Rule
 from gtb_platform.study.graph import GraphSettings
@@ -29,6 +30,7 @@ class Recipe:
     seed: int
     graph: GraphSettings | None = None
     base: "Recipe | None" = None
+    tuned_until: date | None = field(default=None, compare=False)
 
     @property
     def spec(self) -> ModelSpec:
@@ -71,8 +73,11 @@ class Fit:
         return (self.variant or "").startswith("seed")
 
 
-def plan(study: Study, only: Sequence[str] = ()) -> tuple[Fit, ...]:
-    """Every fit of one window. `only` picks from the study's models, or names others of the registry."""
+def plan(study: Study, only: Sequence[str] = (), strict: bool = True) -> tuple[Fit, ...]:
+    """Every fit of one window. `only` picks from the study's models, or names others of the registry.
+
+    `strict` refuses settings that change nothing. Those of a past run can no longer be corrected.
+    """
     listed = entries(study)
     chosen = listed
     if only:
@@ -83,11 +88,17 @@ def plan(study: Study, only: Sequence[str] = ()) -> tuple[Fit, ...]:
                 raise StudyError(f"There is no model '{name}'. {suggest(name, [*labels, *MODELS, *GROUPS])}")
         chosen = [entry for entry in listed if entry.label in wanted]
         chosen += [ModelSettings(model=name) for name in dict.fromkeys(wanted) if name not in labels]
-    check_references(study, [*listed, *chosen])
-    for entry in chosen:
-        _require_a_target(study, entry, chosen if entry.label in only else ())
+    if strict:
+        check_source(study.data)
+        check_references(study, [*listed, *chosen])
+        for entry in chosen:
+            check_entry(entry)
+            _require_a_target(study, entry, chosen if entry.label in only else ())
     fits = [
-        fit for target in study.targets for entry in chosen for fit in _fits(study, target, entry, listed)
+        fit
+        for target in study.targets
+        for entry in chosen
+        for fit in _fits(study, target, entry, listed, strict)
     ]
     keys: set[str] = set()
     for fit in fits:
@@ -114,7 +125,9 @@ def _require_a_target(study: Study, entry: ModelSettings, asked: Sequence[ModelS
         )
 
 
-def _fits(study: Study, target: str, entry: ModelSettings, listed: list[ModelSettings]) -> Iterator[Fit]:
+def _fits(
+    study: Study, target: str, entry: ModelSettings, listed: list[ModelSettings], strict: bool
+) -> Iterator[Fit]:
     if not _covers(study, entry, target):
         return
     recipe = _recipe(study, target, entry, listed, ())
@@ -132,7 +145,7 @@ def _fits(study: Study, target: str, entry: ModelSettings, listed: list[ModelSet
         prefix + entry.label,
         note=entry.note,
     )
-    if entry.adapt and not fit.adapts:
+    if strict and entry.adapt and not fit.adapts:
         raise StudyError(f"models.{entry.label}: {entry.model} does not learn between fits. Remove `adapt`.")
 
     def variant(name: str, recipe: Recipe, expert: bool) -> Fit:
@@ -148,7 +161,7 @@ def _fits(study: Study, target: str, entry: ModelSettings, listed: list[ModelSet
             yield variant(f"seed{seed}", replace(recipe, seed=seed), fit.expert)
     ablated = entry.label in study.ablation if isinstance(study.ablation, tuple) else study.ablation
     graph = recipe.graph if fit.level == "nodes" else None
-    if ablated and not graph and isinstance(study.ablation, tuple):
+    if strict and ablated and not graph and isinstance(study.ablation, tuple):
         raise StudyError(f"ablation: {entry.label} uses no graph. Name a graph network.")
     if graph and ablated and graph.method not in CONTROLS:
         shuffled = graph.model_copy(update={"method": "shuffled", "of": graph.method})
@@ -170,7 +183,6 @@ def _recipe(
 ) -> Recipe:
     if entry.label in above:
         raise StudyError(f"models.{entry.label}: residuals_of goes round in a circle.")
-    check_entry(entry)
     if entry.tuned_until and study.test[0] <= entry.tuned_until:
         raise StudyError(
             f"models.{entry.label} was tuned on data up to {entry.tuned_until}, so its scores from {study.test[0]} "
@@ -184,4 +196,4 @@ def _recipe(
         base = _recipe(study, target, next(own, ModelSettings(model=name)), listed, (*above, entry.label))
     options = validated(spec.options, options_of(study, entry), f"Options of {entry.label}")
     graph = entry.graph or (study.graph if spec.graph else None)
-    return Recipe(entry.model, options, study.seed, graph, base)
+    return Recipe(entry.model, options, study.seed, graph, base, entry.tuned_until)

@@ -23,7 +23,6 @@ from gtb_platform.stages.steps import Steps
 from gtb_platform.store import read_json
 from gtb_platform.study.study import Study
 
-"""Families whose models learn nothing between fits, whatever `adapt` says."""
 _READS: dict[str, set[str]] = {
     "own model": set(),
     "window": {"history"},

@@ -1,8 +1,8 @@
 """How the models' forecasts become the study's `final`."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from gtb_platform.study.base import Settings
 
@@ -24,10 +24,3 @@ class CombinationSettings(Settings):
     """How nodes, groups and the total are made to add up. `auto` takes what did best on past origins."""
     onto: str | None = None
     """A model of the total alone, onto which the aggregated nodes are also reconciled, as an experiment."""
-
-    @model_validator(mode="after")
-    def _weights_are_learnt(self) -> Self:
-        given = self.model_dump(exclude_defaults=True, include={"loss", "online", "half_life"})
-        if self.rule == "uniform" and given:
-            raise ValueError(f"the rule 'uniform' learns no weights. Remove `{next(iter(given))}`.")
-        return self

@@ -143,7 +143,7 @@ def run(folder, case, change):
         (folder / "raw").mkdir()
         write_rte(altered(frame, series, change), folder / "raw")
         write_synop(altered(frame, weather, change), folder / "raw")
-        data |= {"source": "france", "path": "raw", "targets": ["load"]}
+        data |= {"source": "france", "path": "raw", "targets": ["load"], "time": None, "node": None}
     experiment = experiment_in(
         folder,
         altered(frame, series | weather, change),

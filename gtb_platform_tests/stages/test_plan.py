@@ -105,7 +105,7 @@ def test_an_entry_overrides_its_group():
         ({"only": ["ridge", "station_network"]}, "kind wind or solar"),
         ({"models": ["ridge"], "ablation": ["ridge"]}, "ridge uses no graph"),
         ({"models": ["gam_national"], "combination": {"onto": "gam_nationl"}}, "onto.*'gam_national'"),
-        ({"combination": {"rule": "uniform", "half_life": 9}}, "Remove `half_life`"),
+        ({"data": {"source": "france", "ignore": ["Bretagne"]}}, "data.ignore does not apply"),
         ({"derived": {"twice": "load + load"}}, "each target once"),
         ({"derived": {"same": "- -load"}}, "each target once"),
         ({"derived": {"nothing": ""}}, "each target once"),

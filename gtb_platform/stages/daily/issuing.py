@@ -32,13 +32,10 @@ def issue_day(line: Line, experiment: Experiment, day: date, reissue: str = "") 
     `reissue` is the reason for a new version of it.
     """
     experiment.fits_follow = True
-    running = {fit.parent for fit in experiment.fits}
-    for entry in experiment.study.models:
-        if entry.label in running and entry.tuned_until and day <= entry.tuned_until:
-            raise StudyError(
-                f"models.{entry.label} was tuned on data up to {entry.tuned_until}, so it has seen {day}. "
-                "Choose a later day."
-            )
+    if day <= (tuned := _tuned_until(experiment)):
+        raise StudyError(
+            f"A model was tuned on data up to {tuned}, so it has seen {day}. Choose a later day."
+        )
     with line.lock(), ExitStack() as stack:
         out = [issue for issue in issues.covering(line, day) if issue.version != issues.FALLBACK]
         if out and not (reissue := reissue or _outdated(out[-1], experiment.study)):
@@ -70,6 +67,10 @@ def issue_day(line: Line, experiment: Experiment, day: date, reissue: str = "") 
         return issued
 
 
+def _tuned_until(experiment: Experiment) -> date:
+    return max(recipe.tuned_until or date.min for fit in experiment.fits for recipe in fit.recipe.chain)
+
+
 def _outdated(issue: Issue, study: Study) -> str:
     if issue.record["timing"] == "early" and timing.now() >= timing.due(study, issue.day):
         return "The version before was issued ahead of its origin."
@@ -98,7 +99,8 @@ def _missed(line: Line, known: Experiment, origin: int) -> list[int]:
     recent = [other for other in issues.days(line) if 0 < (day - other).days <= study.daily.catch_up + 1]
     if not recent:
         return []
-    origins = clock.origins(recent[0], day - timedelta(days=1)).tolist()
+    first = max(recent[0], _tuned_until(known) + timedelta(days=1))
+    origins = clock.origins(first, day - timedelta(days=1)).tolist()
     found = {other: issues.versions(line, timing.day_of(clock, other)) for other in origins}
     return [other for other, out in found.items() if not out or out[-1].version == issues.FALLBACK]
 

@@ -71,7 +71,7 @@ def restored(line: Line, name: str) -> Iterator[Experiment]:
         folders = {part: _unpack(line, entry, Path(scratch)) for part, entry in content["entries"].items()}
         for key, (file, blocks) in content["tables"].items():
             study = study.model_copy(update={key: _rebuild(line, blocks, Path(scratch, key, file))})
-        yield Experiment(study, line.store, (), tuple(content["only"]), folders, moment)
+        yield Experiment(study, line.store, (), tuple(content["only"]), folders, moment, stored=True)
 
 
 def _pack(line: Line, path: Path) -> list[str]:

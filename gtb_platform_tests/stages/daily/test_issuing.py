@@ -227,7 +227,8 @@ def test_a_day_past_the_calendar_says_so(desk):
 
 
 def test_a_tuned_model_is_not_replayed_on_a_day_that_it_was_tuned_on(desk):
-    desk.settings = {"models": [{"model": "ridge", "tuned_until": "2023-03-19"}]}
+    desk.settings = {"models": [{"model": "ridge", "residuals_of": "base"}]}
+    desk.settings["models"] += [{"model": "kalman", "name": "base", "tuned_until": "2023-03-19"}]
     with pytest.raises(StudyError, match="has seen 2023-03-19"):
         desk.issue(19)
     assert desk.issue(20).day.day == 20

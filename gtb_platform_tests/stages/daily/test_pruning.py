@@ -1,5 +1,6 @@
 import os
 import pickle
+import shutil
 import time
 from datetime import UTC, date, datetime, timedelta
 
@@ -109,3 +110,14 @@ def test_a_growing_table_with_live_weather_forecasts_leaves_no_entry_behind(desk
             fake.now += timedelta(1)
     stored = {f"{kind}/{name}" for kind in ("data", "runs") for name in entries(desk.line.store, kind)}
     assert stored == set(desk.line.recall("entries"))
+
+
+def test_a_first_fit_whose_walk_did_not_end_is_kept_for_tomorrow(desk):
+    desk.settings = {"models": ["ridge"]}
+    desk.issue(20)
+    [ledger] = desk.line.folder.glob("steps/*")
+    for step in ledger.glob("[0-9]*"):
+        shutil.rmtree(step)
+    fits = entries(desk.line.store, "models")
+    pruning.prune(desk.line, desk.open().study)
+    assert len(fits) == 1 and entries(desk.line.store, "models") == fits

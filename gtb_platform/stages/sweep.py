@@ -54,15 +54,21 @@ def sweep(experiment: Experiment, tasks: Sequence[Task]) -> Iterator[Outcome]:
             pending.append(task)
     # A worker keeps one target's features in memory, so targets go one after the other.
     targets = experiment.study.targets
-    pending.sort(key=lambda t: (targets.index(t.fit.target), -sum(r.spec.cost for r in t.fit.recipe.chain)))
+    pending.sort(key=lambda t: (targets.index(t.fit.target), -_cost(t)))
     work = partial(forecast, experiment)
-    for task, error in run_all(work, pending, lambda t: t.fit.recipe.spec.runtime, store=store):
+    for task, error in run_all(
+        work, pending, lambda t: t.fit.recipe.spec.runtime, store=store, instant=lambda t: not _cost(t)
+    ):
         if error is None and not store.has("forecasts", keys[str(task)]):
             error = StoreError(_OTHER_KEY)
         if error is None:
             yield done(task, reused=False)
         else:
             yield Outcome(task, error=store.note_failure(keys[str(task)], error))
+
+
+def _cost(task: Task) -> float:
+    return sum(recipe.spec.cost for recipe in task.fit.recipe.chain)
 
 
 def _errors(experiment: Experiment, task: Task, folder: Path) -> dict[str, float]:

@@ -65,12 +65,14 @@ def run_all(
     runtime: Callable[[Item], str],
     timeout: float | None = None,
     store: Store | None = None,
+    instant: Callable[[Item], bool] = lambda _: False,
 ) -> Iterator[tuple[Item, BaseException | None]]:
     """Yields each item as it ends, with its error if it failed. No failure costs another item its result.
 
     `timeout` is in seconds, for all the items together. Those still running or waiting then are killed, and
     yielded with a `TimeoutError`. Work that leaves its results in a `store` goes to the Dask cluster that
-    `GTB_CLUSTER` names, if it names one.
+    `GTB_CLUSTER` names, if it names one. No worker is started for an `instant` item: later work could land on
+    that worker, which would import torch a second time.
     """
     deadline = None if timeout is None else time.monotonic() + timeout
     if store and items and (address := os.environ.get("GTB_CLUSTER")):
@@ -78,8 +80,8 @@ def run_all(
         return
     for name in dict.fromkeys(runtime(item) if _APART else "" for item in items):
         group = [item for item in items if not _APART or runtime(item) == name]
-        lost = []
-        for item, error in _submit(name, work, group, deadline):
+        lost, slow = [], sum(not instant(item) for item in group)
+        for item, error in _submit(name, work, group, deadline, slow):
             if isinstance(error, BrokenExecutor):
                 lost.append(item)
             else:
@@ -90,11 +92,11 @@ def run_all(
 
 
 def _submit(
-    name: str, work: Callable[[Item], Any], items: Sequence[Item], deadline: float | None
+    name: str, work: Callable[[Item], Any], items: Sequence[Item], deadline: float | None, workers: int = 1
 ) -> Iterator[tuple[Item, BaseException | None]]:
     wait(_workers.importing)
     _workers.importing.clear()
-    pool = _pool(name, len(items))
+    pool = _pool(name, workers)
     futures: dict[Future[Any], Item] = {pool.submit(work, item): item for item in items}
     try:
         for future in as_completed(futures, deadline and deadline - time.monotonic()):

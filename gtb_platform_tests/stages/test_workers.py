@@ -69,6 +69,14 @@ def test_a_smaller_batch_keeps_the_workers_and_their_imports(monkeypatch):
     assert len(before) == 2 and set(multiprocessing.active_children()) == before
 
 
+def test_an_instant_item_gets_no_worker_of_its_own(monkeypatch):
+    monkeypatch.setenv("GTB_WORKERS", "3")
+    monkeypatch.setattr("gtb_platform.stages.workers._workers.most", 1)
+    ended = list(run_all(abs, [0, 0, 1, 2], lambda _: "", instant=lambda item: not item))
+    assert sorted(ended) == [(0, None), (0, None), (1, None), (2, None)]
+    assert len(multiprocessing.active_children()) == 2
+
+
 @pytest.mark.skipif(sys.platform == "darwin", reason="Each runtime has workers of its own there.")
 def test_a_worker_made_ready_has_its_imports_and_survives_one_that_fails():
     get_ready(["wave", "no_such_module"], 1)

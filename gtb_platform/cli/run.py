@@ -108,6 +108,7 @@ def _print_scores(board: "Board") -> None:
         "coverage_90": "in q05-q95 %",
         "coverage_80": "in q10-q90 %",
         "pinball": "pinball",
+        "banded": "points",
     }
     show(table(board, "intervals").filter(pl.col("node") == TOTAL), bands)
     if board.experiment.data.clock.leads > 1:

@@ -121,7 +121,8 @@ def _intervals(board: Board, steps: Steps) -> pl.DataFrame:
     bands = np.stack([steps.scored(level, levels[len(levels) // 2]) for level in levels])
     wide, narrow = (100 * metrics.coverage(bands[k], bands[-1 - k], steps.reported, (0, 1)) for k in (0, 1))
     pinball = metrics.pinball(bands, steps.reported, LEVELS, axis=(0, 1)).mean(axis=0)
-    columns = {"coverage_90": wide, "coverage_80": narrow, "pinball": pinball}
+    banded = metrics.points(bands[0], steps.reported, (0, 1))
+    columns = {"coverage_90": wide, "coverage_80": narrow, "pinball": pinball, "banded": banded}
     return pl.DataFrame({"node": board.hierarchy.names, **columns})
 
 

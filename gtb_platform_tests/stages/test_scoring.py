@@ -76,6 +76,14 @@ def test_coverage_and_pinball_are_those_of_the_exported_quantiles(run):
     assert found["pinball"] == pytest.approx(np.mean(pinball), rel=1e-4)
 
 
+def test_coverage_says_how_many_points_had_an_interval(tmp_path):
+    experiment = experiment_in(tmp_path, grid_frame(2), windows={"warmup": 0}, models=["persistence"])
+    board = Board(fit_all(experiment))
+    own = pl.concat(forecast_frames(board)).filter(model="final", node="total")
+    found = scoring.table(board, "intervals").filter(node="total")["banded"].item()
+    assert 0 < found == own["q05"].count() < len(own)
+
+
 def test_components_share_the_whole_error(run):
     board, rows = run
     found = scoring.table(board, "components")

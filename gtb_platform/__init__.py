@@ -1,5 +1,6 @@
 """Day-ahead forecasts of related series on a graph."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,9 @@ if TYPE_CHECKING:
     from gtb_platform.api import Backtest, backtest, forecast
 
 __all__ = ["Backtest", "backtest", "forecast"]
+
+# Importing PyTorch Geometric scripts classes that nothing here uses, and each worker would print this.
+warnings.filterwarnings("ignore", "`torch.jit.script` is not supported", FutureWarning)
 
 
 def __getattr__(name: str) -> Any:

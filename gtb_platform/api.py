@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import polars as pl
@@ -31,12 +31,11 @@ from gtb_platform.study.study import Study
 if TYPE_CHECKING:
     import pandas as pd
 
-Frame = TypeVar("Frame", pl.DataFrame, "pd.DataFrame")
 StudyLike = Mapping[str, Any] | str | Path | None
 
 
 @dataclass(frozen=True)
-class Backtest(Generic[Frame]):
+class Backtest[Frame: (pl.DataFrame, pd.DataFrame)]:
     """Frames of the library that the data came in."""
 
     leaderboard: Frame
@@ -51,7 +50,7 @@ class Backtest(Generic[Frame]):
     """What the reader decided, and what was left out, masked or stale."""
 
 
-def backtest(
+def backtest[Frame: (pl.DataFrame, pd.DataFrame)](
     frame: Frame, study: StudyLike = None, *, weather: Frame | None = None, home: str | Path | None = None
 ) -> Backtest[Frame]:
     """Forecast each day of `test` from what came before it; by default, the last part of the data.
@@ -72,7 +71,7 @@ def backtest(
         return Backtest(leaders, scores, intervals, forecasts, _notes(board))
 
 
-def forecast(
+def forecast[Frame: (pl.DataFrame, pd.DataFrame)](
     frame: Frame, study: StudyLike = None, *, weather: Frame | None = None, home: str | Path | None = None
 ) -> Frame:
     """`final` and its quantiles for the day, or the steps, after the last value. Arguments as for `backtest`.
@@ -94,7 +93,9 @@ def _store(home: str | Path | None) -> Iterator[Store]:
         yield Store.open(Path(folder).expanduser())
 
 
-def _given(study: StudyLike, store: Store, frame: Frame, weather: Frame | None) -> dict[str, Any]:
+def _given[Frame: (pl.DataFrame, pd.DataFrame)](
+    study: StudyLike, store: Store, frame: Frame, weather: Frame | None
+) -> dict[str, Any]:
     if isinstance(study, str | Path):
         study = load_study(study).model_dump(mode="json", exclude_unset=True)
     given = {"name": "python", "data": {}, **(study or {})}
@@ -147,5 +148,5 @@ def _notes(board: Board) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*read, *scoring.notes(board)]))
 
 
-def _like(frame: Frame, result: pl.DataFrame) -> Frame:
+def _like[Frame: (pl.DataFrame, pd.DataFrame)](frame: Frame, result: pl.DataFrame) -> Frame:
     return result if isinstance(frame, pl.DataFrame) else result.to_pandas()

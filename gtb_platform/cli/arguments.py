@@ -22,7 +22,7 @@ Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the rows a
 
 def open_experiment(
     study: str, inputs: Sequence[Path] | None, changes: Sequence[str] | None, only: Sequence[str] = ()
-) -> "Experiment":
+) -> Experiment:
     from gtb_platform.stages.experiment import Experiment
     from gtb_platform.store import default_home
     from gtb_platform.study.loading import load_study

@@ -45,7 +45,7 @@ def audit(
     say(f"Audit: {write_page(experiment, tables)}")
 
 
-def print_benchmark_scores(board: "Board") -> None:
+def print_benchmark_scores(board: Board) -> None:
     """Prints nothing for a study that is not a benchmark."""
     import polars as pl
 

@@ -63,7 +63,7 @@ def daily(
     first, last = ends[0], ends[-1]
     asked: dict[Path, Issue] = {}
 
-    def watch(issue: "Issue") -> None:
+    def watch(issue: Issue) -> None:
         if issue.folder not in asked:
             say("\n".join(issue.describe()))
         if issue.record["next_day"] > str(first):
@@ -82,7 +82,7 @@ def daily(
 
 def open_line(
     study: str, inputs: Sequence[Path] | None, changes: Sequence[str] | None
-) -> tuple["Experiment", "Line", str]:
+) -> tuple[Experiment, Line, str]:
     """The experiment, its line, and the variant: set when `changes` would change a forecast."""
     from gtb_platform.stages.daily.line import Line, settings_key
 
@@ -92,7 +92,7 @@ def open_line(
     return experiment, Line.of(experiment, variant), variant
 
 
-def show_scores(summary: "pl.DataFrame", title: str) -> None:
+def show_scores(summary: pl.DataFrame, title: str) -> None:
     from gtb_platform.cli.display import show
 
     if len(summary):

@@ -24,7 +24,7 @@ def say(text: str) -> None:
     console().print(text, soft_wrap=True)
 
 
-def show(frame: "pl.DataFrame", columns: Mapping[str, str], title: str = "") -> None:
+def show(frame: pl.DataFrame, columns: Mapping[str, str], title: str = "") -> None:
     """`columns` maps each column to its heading. One that is absent or empty is skipped."""
     names = [name for name in columns if name in frame.columns and frame[name].null_count() < len(frame)]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)

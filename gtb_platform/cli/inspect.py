@@ -59,7 +59,7 @@ def inspect(
         say(f"Values: {out}" + ("" if raw else " (without the faulty ones, which --raw keeps)"))
 
 
-def _print(part: "Part") -> None:
+def _print(part: Part) -> None:
     from gtb_platform.cli.display import say, show
 
     variables, step = part.variables(), part.panel.step.astype("timedelta64[s]").item()

@@ -51,7 +51,7 @@ def reproduce(
     )
 
 
-def show_models(issue: "Issue") -> None:
+def show_models(issue: Issue) -> None:
     import polars as pl
 
     from gtb_platform.cli.display import say, show

@@ -81,7 +81,7 @@ def run(
     say(f"No report was written: {failure}" if failure else f"Report: {report(board)}")
 
 
-def _print_scores(board: "Board") -> None:
+def _print_scores(board: Board) -> None:
     import polars as pl
 
     from gtb_platform.cli.display import say, show
@@ -124,7 +124,7 @@ def _print_scores(board: "Board") -> None:
             show(rows, {"target": "Target", **columns}, name.capitalize())
 
 
-def _print_leaders(leaders: "pl.DataFrame", title: str) -> None:
+def _print_leaders(leaders: pl.DataFrame, title: str) -> None:
     """In a long list, graph networks past the first rows get only their name and RMSE."""
     import polars as pl
 
@@ -141,7 +141,7 @@ def _print_leaders(leaders: "pl.DataFrame", title: str) -> None:
             say(f"{model}: {note}")
 
 
-def _print_notes(board: "Board") -> None:
+def _print_notes(board: Board) -> None:
     from gtb_platform.cli.display import say
     from gtb_platform.reports.quality import one_line, reading_notes
     from gtb_platform.stages.explanation import explanations

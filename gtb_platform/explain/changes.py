@@ -152,7 +152,7 @@ class Changed(View):
         super().__init__(dataset, origin)
         self._batch, self._edit = batch, edit
 
-    def edited(self, edit: Change) -> "Changed":
+    def edited(self, edit: Change) -> Changed:
         """With a change to the design on top."""
         return Changed(self._dataset, self.origin, self._batch, edit)
 

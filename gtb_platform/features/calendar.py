@@ -12,6 +12,9 @@ from gtb_platform.features.design import Block, Reader
 from gtb_platform.panel import Array
 from gtb_platform.view import Cuts
 
+_DATE = np.timedelta64(1, "D")
+"""A day that keeps dates as dates, where `DAY` would turn them into seconds."""
+
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ZONES = "abc"
 
@@ -59,7 +62,7 @@ def calendar(cuts: Cuts) -> list[Block]:
     ]
     lagged = {*((cuts.block - cuts.latest(short)) // clock.per_day).tolist(), long // clock.per_day}
     for back in sorted(lagged - {0}):
-        earlier = _flags(days - back, cuts.country)
+        earlier = _flags(days - back * _DATE, cuts.country)
         kept = earlier if back < 7 else {name: earlier[name] for name in _LAST_WEEK if name in earlier}
         blocks.append(Block.of("calendar", {f"{name}, {back} days back": v for name, v in kept.items()}))
     return blocks
@@ -100,7 +103,7 @@ _LAST_WEEK = ("weekday holiday", "Saturday holiday", "bridge", "year's end", "hi
 def _flags(days: Array, country: str | None) -> dict[str, Array]:
     off = _holidays_around(days, country)
     weekday = (days.astype(int) + 3) % 7
-    holiday, eve, morrow = (np.isin(days + shift, off) for shift in (0, 1, -1))
+    holiday, eve, morrow = (np.isin(days + shift * _DATE, off) for shift in (0, 1, -1))
     working = (weekday < 5) & ~holiday
     months = days.astype("datetime64[M]")
     stamp = 100 * (months.astype(int) % 12 + 1) + (days - months).astype(int) + 1
@@ -115,7 +118,7 @@ def _flags(days: Array, country: str | None) -> dict[str, Array]:
         "eve of a holiday": eve & working,
         "after a holiday": morrow & working,
         "long weekend": (weekday >= 5)
-        & (np.isin(days + 7 - weekday, off) | np.isin(days + 4 - weekday, off)),
+        & (np.isin(days + (7 - weekday) * _DATE, off) | np.isin(days + (4 - weekday) * _DATE, off)),
         "24 December": stamp == 1224,
         "25 December": stamp == 1225,
         "31 December": stamp == 1231,

@@ -63,7 +63,7 @@ class Design:
     def nbytes(self) -> int:
         return self.anchor.nbytes + sum(block.values.nbytes for block in self.blocks)
 
-    def take(self, index: Array) -> "Design":
+    def take(self, index: Array) -> Design:
         run = len(index) and index[-1] - index[0] == len(index) - 1
         pick = slice(index[0], index[-1] + 1) if run else index
         blocks = tuple(

@@ -52,7 +52,7 @@ class Graph:
         source, target = (labels.gather(ends) for ends in self.edges)
         return pl.DataFrame({"source": source, "target": target, "weight": self.weights})
 
-    def shuffled(self, seed: int) -> "Graph":
+    def shuffled(self, seed: int) -> Graph:
         """The same shape on other nodes: a control that tells the right links from merely having links.
 
         Of a few random relabellings, the one that shares the least weight with this graph is kept.
@@ -66,13 +66,13 @@ class Graph:
                 break
         return other
 
-    def _relabelled(self, old: Array, new: Array) -> "Graph":
+    def _relabelled(self, old: Array, new: Array) -> Graph:
         labels = np.arange(self.nodes)
         labels[old] = new
         source, target = labels[self.edges]
         return self.from_edges(self.nodes, source, target, self.weights)
 
-    def _shared_weight(self, other: "Graph") -> float:
+    def _shared_weight(self, other: Graph) -> float:
         keys = [graph.edges[0] * self.nodes + graph.edges[1] for graph in (self, other)]
         _, mine, theirs = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
         return float(np.minimum(self.weights[mine], other.weights[theirs]).sum(dtype=np.float64))

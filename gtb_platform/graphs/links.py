@@ -12,13 +12,13 @@ class Links(NamedTuple):
     target: Array
     weight: Array
 
-    def take(self, which: Array) -> "Links":
+    def take(self, which: Array) -> Links:
         return Links(self.source[which], self.target[which], self.weight[which])
 
-    def reversed(self) -> "Links":
+    def reversed(self) -> Links:
         return Links(self.target, self.source, self.weight)
 
-    def strongest(self, count: int) -> "Links":
+    def strongest(self, count: int) -> Links:
         """The `count` heaviest links into each node."""
         order = np.lexsort((self.source, -self.weight, self.target))
         target = self.target[order]

@@ -4,7 +4,6 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -23,8 +22,6 @@ MIN_ORIGINS = 7
 _NIGHT = -0.1
 """Sine of the sun's height under which solar output is zero: 6 degrees down, as a region is wide."""
 
-Options = TypeVar("Options", bound=Settings)
-
 
 @dataclass(frozen=True)
 class Context:
@@ -38,7 +35,7 @@ class Context:
     """Forecasts made elsewhere: `node, origin, time, forecast`."""
 
 
-class Model(ABC, Generic[Options]):
+class Model[Options: Settings](ABC):
     """Forecasts one block of one target. A model sees data only through the view it is handed."""
 
     parameters = 0
@@ -47,14 +44,14 @@ class Model(ABC, Generic[Options]):
         self.options = options
         self.context = context
 
-    def fit(self, view: View) -> None:
+    def fit(self, view: View) -> None:  # noqa: B027
         """Learn from `view.training`. A model with nothing to learn leaves this out."""
 
     @abstractmethod
     def predict(self, view: View) -> Array:
         """[slot, node] for the view's origin; NaN for a node that it cannot forecast."""
 
-    def update(self, view: View) -> None:
+    def update(self, view: View) -> None:  # noqa: B027
         """Adapt to the outcomes that have come in since the last fit or update."""
 
     def backcast(self, view: View) -> Baseline:

@@ -137,7 +137,7 @@ def peaks(results: Results) -> list[Block]:
         "days": "Days",
     }
     size, minutes = (found[FINAL][name].to_numpy() for name in ("size", "minutes"))
-    counts = np.bincount(np.clip(np.fix(minutes / 30), -4, 4).astype(int) + 4, minlength=9)
+    counts = np.bincount(np.clip(np.trunc(minutes / 30), -4, 4).astype(int) + 4, minlength=9)
     labels = ["≤ -2", "-1.5", "-1", "-0.5", "0", "+0.5", "+1", "+1.5", "≥ +2"]
     return [
         *_overlap(results, "These figures are for"),

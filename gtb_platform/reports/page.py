@@ -75,7 +75,7 @@ class Choice:
     """One of several sets of blocks at a time, picked from a list."""
 
     label: str
-    options: Mapping[str, Sequence["Block"]]
+    options: Mapping[str, Sequence[Block]]
     wide: bool = True
 
 
@@ -163,7 +163,7 @@ def _plotly() -> str:
 
 
 @cache
-def _template() -> "jinja2.Template":
+def _template() -> jinja2.Template:
     import jinja2
 
     environment = jinja2.Environment(

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from gtb_platform.errors import GtbError
 from gtb_platform.store import Store, code_version, write_json
@@ -16,7 +16,6 @@ from gtb_platform.store import Store, code_version, write_json
 if TYPE_CHECKING:
     from distributed import Client, Future, Worker
 
-Item = TypeVar("Item")
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
@@ -45,7 +44,7 @@ class _Terms:
     """A file made for this run, so that a copy of the store does not pass for the store."""
     code: dict[str, str]
 
-    def fault(self, worker: "Worker") -> str | None:
+    def fault(self, worker: Worker) -> str | None:
         who = f"The Dask worker {worker.address} on {platform.node()}"
         if worker.state.nthreads != 1:
             return (
@@ -65,7 +64,7 @@ class _Terms:
         return None
 
 
-def run_on_cluster(
+def run_on_cluster[Item](
     address: str, store: Store, work: Callable[[Item], Any], items: Sequence[Item], deadline: float | None
 ) -> Iterator[tuple[Item, BaseException | None]]:
     """As `workers.run_all`. A fault of the cluster is the error of every item that it leaves undone."""
@@ -92,7 +91,7 @@ def run_on_cluster(
 class _Call:
     """Opaque to Dask, which would take a tuple or a dataclass apart in search of other tasks."""
 
-    def __init__(self, work: Callable[[Item], Any], item: Item) -> None:
+    def __init__[Item](self, work: Callable[[Item], Any], item: Item) -> None:
         self.run = lambda: work(item)
 
 
@@ -113,7 +112,7 @@ def _code() -> dict[str, str]:
     return ours | {name: code_version(libraries=(name,)) for name in _LIBRARIES}
 
 
-def _connect(address: str) -> "Client":
+def _connect(address: str) -> Client:
     try:
         from distributed import Client
     except ImportError:
@@ -127,7 +126,7 @@ def _connect(address: str) -> "Client":
         ) from None
 
 
-def _check_workers(client: "Client", terms: _Terms) -> None:
+def _check_workers(client: Client, terms: _Terms) -> None:
     faults = client.run(lambda dask_worker: terms.fault(dask_worker), on_error="return")
     for worker, fault in faults.items():
         # A worker that cannot be reached is the scheduler's to drop.
@@ -138,7 +137,7 @@ def _check_workers(client: "Client", terms: _Terms) -> None:
 
 
 def _as_ended(
-    client: "Client", futures: dict[int, "Future"], deadline: float | None
+    client: Client, futures: dict[int, Future], deadline: float | None
 ) -> Iterator[tuple[int, BaseException | None]]:
     """Takes each future out of `futures` as it ends. Dask itself gives a dead worker's fit to another."""
     staffed = time.monotonic()
@@ -159,7 +158,7 @@ def _as_ended(
             )
 
 
-def _stop(client: "Client", futures: dict[int, "Future"]) -> None:
+def _stop(client: Client, futures: dict[int, Future]) -> None:
     """A thread cannot be stopped, so a worker still at one of these fits is restarted, if it has a nanny."""
     if futures and client.status == "running":
         with suppress(OSError, ValueError):

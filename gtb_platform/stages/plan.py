@@ -29,7 +29,7 @@ class Recipe:
     options: Settings
     seed: int
     graph: GraphSettings | None = None
-    base: "Recipe | None" = None
+    base: Recipe | None = None
     tuned_until: date | None = field(default=None, compare=False)
 
     @property
@@ -39,7 +39,7 @@ class Recipe:
         return replace(spec, graph=True) if self.graph and not spec.graph else spec
 
     @property
-    def chain(self) -> tuple["Recipe", ...]:
+    def chain(self) -> tuple[Recipe, ...]:
         """Itself, then its base, and so on."""
         return (self, *(self.base.chain if self.base else ()))
 

@@ -57,7 +57,7 @@ def own_source(name: str) -> str | None:
         return None
     try:
         module = importlib.util.find_spec(found[1])
-    except (ModuleNotFoundError, ValueError):
+    except ModuleNotFoundError, ValueError:
         module = None
     if module is None or module.origin is None:
         raise StudyError(

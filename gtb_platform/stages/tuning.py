@@ -109,9 +109,7 @@ def tune(experiment: Experiment, watch: Callable[[Trial], None] = lambda _: None
     return Tuned(tuple(trials), best, entry, _write(experiment, space.study_with(entry)), span)
 
 
-def _tell(
-    history: "optuna.Study", asked: "optuna.Trial", result: Trial, rung: int, rungs: int
-) -> Trial | None:
+def _tell(history: optuna.Study, asked: optuna.Trial, result: Trial, rung: int, rungs: int) -> Trial | None:
     """The trial as it ended, or None when it goes on to the next rung."""
     from optuna.trial import TrialState
 
@@ -128,7 +126,7 @@ def _tell(
     return replace(result, state="pruned")
 
 
-def _propose(space: Space, trial: "optuna.Trial") -> Choice:
+def _propose(space: Space, trial: optuna.Trial) -> Choice:
     return {
         name: float(f"{trial.suggest_float(name, *values, log=True):.3g}")
         if name == "rate"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from multiprocessing.util import Finalize
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 
@@ -18,8 +18,6 @@ from gtb_platform.errors import StudyError
 from gtb_platform.garbage import collect_seldom
 from gtb_platform.stages.cluster import ONE_THREAD, TOO_LATE, run_on_cluster
 from gtb_platform.store import Store, digest
-
-Item = TypeVar("Item")
 
 _KEEP_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 """Loky takes 300 MB of growth for a leak, and would restart every worker that has imported torch."""
@@ -59,7 +57,7 @@ def get_ready(modules: Sequence[str], items: int) -> None:
         _workers.importing.extend(pool.submit(_import, modules) for _ in range(min(worker_count(), items)))
 
 
-def run_all(
+def run_all[Item](
     work: Callable[[Item], Any],
     items: Sequence[Item],
     runtime: Callable[[Item], str],
@@ -91,7 +89,7 @@ def run_all(
             yield from _submit(name, work, [item], deadline)
 
 
-def _submit(
+def _submit[Item](
     name: str, work: Callable[[Item], Any], items: Sequence[Item], deadline: float | None, workers: int = 1
 ) -> Iterator[tuple[Item, BaseException | None]]:
     wait(_workers.importing)

@@ -47,7 +47,7 @@ def _day(given: Any) -> date:
             parse(text, default=default, dayfirst=day_first and not year_first, ignoretz=True).date()
             for default, day_first in ((datetime(2000, 1, 1), False), (datetime(2004, 3, 2), True))
         }
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         readings = set()
     if len(readings) != 1 or not re.search(r"\d{4}", text):
         problem = "is not a date" if not readings else "can be read as more than one date"

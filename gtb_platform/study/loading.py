@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -21,8 +21,6 @@ MAX_VALUES = 100_000
 _NO_BREAK = "\N{NO-BREAK SPACE}".encode()
 _LAYOUT = re.compile(rb"(?m)(?:^|:)(?:[ -]|%b)+" % _NO_BREAK)
 """Indents, and the space after a key: text copied from a web page has no-break spaces there."""
-
-Block = TypeVar("Block", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
@@ -84,7 +82,7 @@ def load_study(name: str | Path, changes: Sequence[str] = (), folder: Path | Non
     return changed(study, changes) if changes else study
 
 
-def changed(study: Block, changes: Sequence[str]) -> Block:
+def changed[Block: BaseModel](study: Block, changes: Sequence[str]) -> Block:
     """An entry of `models` is reached by its name: `models.GCNConv.seeds=5`. Paths start from here."""
     given = study.model_dump(mode="json", exclude_unset=True)
     for change in changes:
@@ -101,7 +99,7 @@ def changed(study: Block, changes: Sequence[str]) -> Block:
     return _anchored(validated(type(study), given, "--set"), Path.cwd())
 
 
-def validated(kind: type[Block], given: Any, where: str) -> Block:
+def validated[Block: BaseModel](kind: type[Block], given: Any, where: str) -> Block:
     try:
         return kind.model_validate(given)
     except ValidationError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -24,9 +24,6 @@ class ByOrigin(Protocol):
     def nbytes(self) -> int: ...
 
     def take(self, index: Array, /) -> Self: ...
-
-
-Derived = TypeVar("Derived", bound=ByOrigin)
 
 
 @dataclass(frozen=True)
@@ -65,12 +62,12 @@ class View:
         self.settled = dataset.settled(lead)
         """An origin's outcome is wholly known this many origins later."""
 
-    def at(self, origin: int) -> "View":
+    def at(self, origin: int) -> View:
         """The view from an earlier origin, with nothing kept back."""
         self._refuse_later(np.array([origin]))
         return View(self._dataset, origin, self.lead).minus(self.baseline)
 
-    def minus(self, baseline: Baseline | None) -> "View":
+    def minus(self, baseline: Baseline | None) -> View:
         view = View(self._dataset, self.origin, self.lead, self._holdout)
         view.baseline = baseline
         return view
@@ -118,7 +115,9 @@ class View:
             values[excluded.reshape(values.shape)] = np.nan
         return values - self.baseline.of(origins[:, None], cuts.block) if self.baseline else values
 
-    def derive(self, recipe: Callable[[Cuts], Derived], origins: Array) -> Iterator[Derived]:
+    def derive[Derived: ByOrigin](
+        self, recipe: Callable[[Cuts], Derived], origins: Array
+    ) -> Iterator[Derived]:
         """`recipe` for these ascending origins, in batches of bounded size.
 
         Each origin in a batch is cut at its own moment, so batches are computed once and shared by all the

@@ -1,7 +1,6 @@
 """What the linear models share: one regression for each slot, on standardised features and hinges."""
 
 from collections.abc import Iterator
-from typing import TypeVar
 
 from gtb_platform.features.design import Design, Reader
 from gtb_platform.features.encoding import Encoder
@@ -14,10 +13,8 @@ from gtb_platform.view import View
 MAX_SYSTEMS = 2_500
 """Most slots x nodes with a covariance matrix each: about 0.5 GB."""
 
-Options = TypeVar("Options", bound=LinearOptions)
 
-
-class Linear(Model[Options]):
+class Linear[Options: LinearOptions](Model[Options]):
     _encoder: Encoder
     _learnt: int
     """The last origin learnt from."""

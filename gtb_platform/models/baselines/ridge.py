@@ -88,8 +88,8 @@ class Ridge(Linear[RidgeOptions]):
         systems = self._gram.reshape(-1, *self._gram.shape[2:])
         systems = systems[np.linspace(0, len(systems) - 1, min(len(systems), _SYSTEMS_TO_CHOOSE), dtype=int)]
         rows = np.maximum(systems[:, 0, 0], 1)[:, None]
-        values, vectors = np.linalg.eigh(systems[:, :-1, :-1])
-        values = np.maximum(values, 0)[:, None]
+        spectrum, vectors = np.linalg.eigh(systems[:, :-1, :-1])
+        values = np.maximum(spectrum, 0)[:, None]
         explained = np.einsum("sfk,sf->sk", vectors, systems[:, :-1, -1])[:, None] ** 2
         penalties = _PENALTIES * rows.mean()
         inverse = 1 / (values + penalties[:, None])

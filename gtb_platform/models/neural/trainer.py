@@ -30,7 +30,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def take(self, index: Tensor) -> "Samples":
+    def take(self, index: Tensor) -> Samples:
         return Samples(*(part.index_select(0, index) for part in (self.inputs, self.labels, self.weights)))
 
 

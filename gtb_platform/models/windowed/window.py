@@ -1,7 +1,6 @@
 """What these models share: the last few values of each node as input, and time as Fourier terms."""
 
 from abc import abstractmethod
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,14 +13,12 @@ from gtb_platform.models.windowed.catalogue import WindowOptions
 from gtb_platform.panel import Array
 from gtb_platform.view import View
 
-Options = TypeVar("Options", bound=WindowOptions)
-
 _MOST_VALUES = 20_000_000
 """Origins x (lags + horizon) x nodes that a fit reads. Of more, origins are drawn at random."""
 _BATCH_VALUES = 1_000_000
 
 
-class Windowed(Model[Options]):
+class Windowed[Options: WindowOptions](Model[Options]):
     """Fitted once and stateless after that, so any set of origins can be forecast at once."""
 
     reads_weather = False

@@ -55,7 +55,7 @@ class Layout:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (DataError, MemoryError):
+    except DataError, MemoryError:
         raise
     except Exception as error:
         # Each decompressor has an error type of its own.

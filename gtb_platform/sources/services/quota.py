@@ -66,7 +66,7 @@ class Quota:
     def _read(self) -> dict[str, Any]:
         try:
             state = json.loads(self.path.read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return {"calls": [], "closed_until": 0}
         return state | {"calls": [call for call in state["calls"] if call[0] > time.time() - DAY]}
 

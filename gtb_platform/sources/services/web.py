@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import quote_plus
 
 import dateutil.parser
@@ -30,8 +29,6 @@ MAX_BYTES = 300 << 20
 _CONNECT_SECONDS = 5
 _SPENT = {"Minutely": MINUTE, "Hourly": HOUR, "Daily": DAY}
 """Open-Meteo gives no time to wait: the first word of its reason names the quota, which resets on the UTC clock."""
-
-Parsed = TypeVar("Parsed")
 
 
 class UnreachableError(DataError):
@@ -95,7 +92,7 @@ class Web:
     def key(self) -> str:
         return os.environ.get(self.key_variable or "", "").strip()
 
-    def get(
+    def get[Parsed](
         self,
         url: str,
         query: Mapping[str, str],
@@ -197,6 +194,6 @@ def _asked_wait(asked: object, response: httpx.Response) -> float:
             dateutil.parser.parse(str(t)) for t in (asked, response.headers.get("Date", datetime.now(UTC)))
         )
         then, now = (stamp.replace(tzinfo=stamp.tzinfo or UTC) for stamp in stamps)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0
     return max((then - now).total_seconds(), 0)

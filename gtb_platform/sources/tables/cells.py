@@ -34,7 +34,7 @@ def read_table(path: Path, sheet: str | None = None, encoding: str | None = None
     except UnicodeError as error:
         kind = encoding or "Unicode or Western"
         raise DataError(f"{path.name} is not {kind} text. Save it as UTF-8, or set `encoding`.") from error
-    except (DataError, MemoryError):
+    except DataError, MemoryError:
         raise
     except Exception as error:
         # Each decompressor and reader has error types of its own, with no common base.

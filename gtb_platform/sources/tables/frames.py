@@ -17,7 +17,7 @@ def named_zone(frame: pl.DataFrame) -> str | None:
     return places[0] if len(places) == 1 else None
 
 
-def as_polars(frame: "pl.DataFrame | pd.DataFrame") -> pl.DataFrame:
+def as_polars(frame: pl.DataFrame | pd.DataFrame) -> pl.DataFrame:
     """A pandas index counts as columns, unless it only numbers the rows."""
     if isinstance(frame, pl.DataFrame):
         return frame.select(pl.exclude(pl.Object))

@@ -38,10 +38,10 @@ def find_table(rows: Rows, name: str) -> Table:
     remarks = rows.cells.gather(starts).str.contains("^(#|```)").fill_null(False).to_numpy() & (counts == 1)
     kept = np.flatnonzero((counts > 0) & ~remarks)
 
-    def row(index: int) -> Row:
+    def row(index: np.intp) -> Row:
         return rows.cells.slice(starts[index], rows.widths[index]).to_list()
 
-    def ends(index: int) -> Row:
+    def ends(index: np.intp) -> Row:
         cells = row(index)
         return cells if len(cells) <= SAMPLE_COLUMNS else cells[: SAMPLE_COLUMNS - 10] + cells[-10:]
 

@@ -142,7 +142,9 @@ def read_block(
         )
 
     ending = any(map(headings.names_end, (*time, *(hours[0][:1] if hours else ()))))
-    ending |= clocks.name_ends if clocks else (stamps.clock == DAY).any() and not (stamps.clock == 0).any()
+    ending |= (
+        clocks.name_ends if clocks else bool((stamps.clock == DAY).any()) and not (stamps.clock == 0).any()
+    )
     timezone = settings.stamp_timezone or headings.stated_zone(table, time, timezone)
     light = replace(table, frame=pl.DataFrame(schema=table.frame.schema))
     block = Block(light, stamps, timezone, bool(ending), nodes, codes, parts, rows, places, tuple(notes))

@@ -233,6 +233,6 @@ def _day(text: str, order: str) -> int | None:
                 return None
         else:
             found = date.fromisoformat(text.upper())
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return (found - EPOCH).days if 1900 < found.year < 2200 else None

@@ -30,7 +30,7 @@ class Step:
     """Made before its origin, so on incomplete data: no later run builds on it."""
 
     @classmethod
-    def at(cls, folder: Path) -> "Step":
+    def at(cls, folder: Path) -> Step:
         number, first, last, early = map(int, folder.name.split("_"))
         return cls(folder, number, first, last, bool(early))
 
@@ -44,7 +44,7 @@ class Step:
         return np.load(self.folder / "forecasts.npy")
 
     @property
-    def parent(self) -> "Step | None":
+    def parent(self) -> Step | None:
         """The step whose state it started from. None after a full fit."""
         return Step.at(self.folder.with_name(self.facts["parent"])) if self.facts["parent"] else None
 
@@ -70,7 +70,7 @@ class Ledger:
     round: int
 
     @classmethod
-    def of(cls, line: Line, experiment: Experiment, fit: Fit, number: int) -> "Ledger":
+    def of(cls, line: Line, experiment: Experiment, fit: Fit, number: int) -> Ledger:
         """Other options, nodes or origins make another model. Another version of the code does not."""
         study, data = experiment.study, experiment.data
         recipes = [

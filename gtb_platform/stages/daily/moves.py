@@ -107,7 +107,7 @@ def remake(line: Line, step: Step, models: list[Model] | None = None) -> tuple[l
 def window_of(step: Step) -> Window:
     """Only its start matters to a fit; a year holds an origin whatever the step."""
     first = np.datetime64(step.facts["window"])
-    return Window(first.item(), (first + 366).item())
+    return Window(first.item(), (first + np.timedelta64(366, "D")).item())
 
 
 def _walk(

@@ -32,7 +32,7 @@ class Feed:
     part: str
     service: str
     archive: str
-    fetch: Callable[["Fetch"], None]
+    fetch: Callable[[Fetch], None]
     essential: bool = False
     """A daily forecast is the worse for its being late."""
 
@@ -82,7 +82,7 @@ def _each_year(ask: Callable[[Fetch, int], None], fetch: Fetch) -> None:
     for year in fetch.years:
         try:
             ask(fetch, year)
-        except (UnreachableError, QuotaError):
+        except UnreachableError, QuotaError:
             raise
         except DataError as error:
             failures.append(error)

@@ -40,9 +40,7 @@ def connect(study: Study, store: Store, key_variable: str = KEY_VARIABLE) -> Ser
     return Services.connect(study.feeds, store.home / "store" / "quotas", key_variable)
 
 
-def refresh(
-    experiment: "Experiment", now: datetime, services: Services | None = None
-) -> tuple[FeedState, ...]:
+def refresh(experiment: Experiment, now: datetime, services: Services | None = None) -> tuple[FeedState, ...]:
     """Fetches what is new and archives it as having arrived at `now`. Files are only looked at.
 
     `experiment` itself may have read its data already: ask `experiment.as_of(now)` for what came.
@@ -60,7 +58,7 @@ def refresh(
     return (*states, *forecasts)
 
 
-def _french(known: "Experiment", now: datetime, services: Services) -> Iterator[FeedState]:
+def _french(known: Experiment, now: datetime, services: Services) -> Iterator[FeedState]:
     silent: dict[str, str] = {}
     for feed in FEEDS:
         error = silent.get(feed.service)
@@ -76,7 +74,7 @@ def _french(known: "Experiment", now: datetime, services: Services) -> Iterator[
         yield replace(state, error=error or state.error, essential=feed.essential)
 
 
-def _forecasts(known: "Experiment", now: datetime, services: Services) -> FeedState:
+def _forecasts(known: Experiment, now: datetime, services: Services) -> FeedState:
     def newest_in_table() -> datetime | None:
         runs = known.data.runs
         return _moment(runs.issued[-1]) if runs and len(runs.issued) else None
@@ -97,7 +95,7 @@ def _forecasts(known: "Experiment", now: datetime, services: Services) -> FeedSt
     return replace(state, error=next(iter(errors), state.error))
 
 
-def _newest_value(known: "Experiment", part: "Part") -> datetime | None:
+def _newest_value(known: Experiment, part: Part) -> datetime | None:
     """Observed weather that stands in for a forecast runs past the moment, and is not counted that far."""
     panel = known.ingested(part).panel
     if panel is None or known.moment is None:

@@ -133,7 +133,7 @@ def test_open_meteo_forecasts_a_users_place_in_the_users_unit(tmp_path):
         with pytest.raises(StudyError, match="choose from"):
             given(opened(place=[45, 3], units={"temperature": "K"}))
     assert fahrenheit.max() > 60 and np.isfinite(known.data.stations.values["temperature"]).all()
-    hours = np.datetime64("2025-06-10T22") + np.arange(24)
+    hours = np.datetime64("2025-06-10T22") + np.arange(24) * np.timedelta64(1, "h")
     assert np.abs(given(known, "2025-06-11") - 32 - 1.8 * sky(hours, place)["temperature_2m"]).max() < 1.5
 
 

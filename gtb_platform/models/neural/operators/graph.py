@@ -26,7 +26,7 @@ class Graph:
     relations: int = 2
 
     @classmethod
-    def of(cls, topology: Topology) -> "Graph":
+    def of(cls, topology: Topology) -> Graph:
         """Edges in one canonical order, and weights divided by the largest.
 
         A self-loop of weight 1 is then as strong as the strongest edge, whatever the unit of the weights.
@@ -57,11 +57,11 @@ class Graph:
         bounds = self.weight.quantile(torch.linspace(0, 1, self.relations + 1)[1:-1])
         return torch.bucketize(self.weight, bounds)
 
-    def looped(self) -> "Graph":
+    def looped(self) -> Graph:
         index, weight = add_self_loops(self.index, self.weight, 1.0, self.nodes)
         return replace(self, index=index, weight=weight)
 
-    def as_mesh(self) -> "Graph":
+    def as_mesh(self) -> Graph:
         """Exactly four edges into each node, strongest first; self-loops make up the number."""
         by_weight = self.weight.argsort(descending=True, stable=True)
         source, target = self.index[:, by_weight[self.index[1, by_weight].argsort(stable=True)]]

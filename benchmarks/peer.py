@@ -28,7 +28,8 @@ def install() -> None:
     venv.create(HOME, with_pip=True, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(HOME)}))
     (packages / "shared.pth").write_text(sysconfig.get_path("purelib"))
-    for arguments in (("--no-deps", RELEASE), REQUIREMENTS):
+    # It is pure Python and declares 3.12 at most. The comparison needs both sides on one interpreter.
+    for arguments in (("--no-deps", "--ignore-requires-python", RELEASE), REQUIREMENTS):
         subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *arguments], check=True)
     stamp.touch()
 

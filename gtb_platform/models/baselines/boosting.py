@@ -40,7 +40,9 @@ class Boosting(Model[BoostingOptions]):
             "force_col_wise": True,
             "verbose": -1,
         }
-        training = lightgbm.Dataset(rows, labels / self._unit, weight=weights, params=settings)
+        # Binned at once, so that the table is not held while the trees grow.
+        training = lightgbm.Dataset(rows, labels / self._unit, weight=weights, params=settings).construct()
+        del rows
         held = []
         if len(view.validation):
             rows, labels, weights = self._table(view, view.validation, options.rows // 8)

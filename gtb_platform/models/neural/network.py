@@ -1,6 +1,7 @@
 """What all networks share: fitting, replay updates, and storage as a state dict."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ _MOST_INPUTS = 300_000_000
 _RECENT = 8
 """A replay batch is this many of the last origins, and the rest drawn from all."""
 
+type _Row = tuple[Array, Array, Array]
+"""An origin's inputs, anchor and scale."""
+
 
 class Network(Model[NetworkOptions]):
     """A subclass says how a design becomes inputs, and builds the module: inputs to [batch, slot, node]."""
@@ -30,8 +34,8 @@ class Network(Model[NetworkOptions]):
     knots: tuple[float, ...] = (0.6, 0.87)
     _module: nn.Module | None = None
     _adam: torch.optim.Optimizer | None = None
-    _rows: dict[int, tuple[Array, Array, Array]]
-    """Inputs, anchor and scale of the origins that replay has drawn."""
+    _rows: dict[int, _Row]
+    """Of the origins that replay has drawn."""
 
     @abstractmethod
     def _encode(self, design: Design) -> Array: ...
@@ -55,7 +59,6 @@ class Network(Model[NetworkOptions]):
         self._unit = float((training.labels.abs() * training.weights).sum() / training.weights.sum()) or 1.0
         training.labels.div_(self._unit)
         validation = self._samples(view, view.validation) if len(view.validation) else None
-        self._rows.clear()
         with torch.random.fork_rng():
             torch.manual_seed(self.context.seed)
             module = self._ready(view)
@@ -78,7 +81,8 @@ class Network(Model[NetworkOptions]):
             module.train()
             for _ in range(self.options.replay_steps):
                 origins = np.union1d(finished[-recent:], random.choice(finished, size - recent))
-                trainer.step(module, self._adam, self._samples(view, origins), self._squared)
+                samples = self._samples(view, origins, self._remembered(view, origins))
+                trainer.step(module, self._adam, samples, self._squared)
             module.eval()
 
     def predict(self, view: View) -> Array:
@@ -91,14 +95,24 @@ class Network(Model[NetworkOptions]):
         """The module, its inputs, and what an output of 1 is as a share of the design's scale."""
         return self._ready(view), torch.from_numpy(self._encode(design)).to(trainer.device()), self._unit
 
-    def _samples(self, view: View, origins: Array) -> trainer.Samples:
-        """Labels are read afresh, as a fault may have come to light since."""
+    def _encoded(self, view: View, origins: Array) -> Iterator[_Row]:
+        for design in designs(view, origins):
+            yield from zip(self._encode(design), design.anchor, design.scale, strict=True)
+
+    def _remembered(self, view: View, origins: Array) -> list[_Row]:
         missing = origins[[origin not in self._rows for origin in origins.tolist()]]
-        for design in designs(view, missing):
-            rows = zip(self._encode(design), design.anchor, design.scale, strict=True)
-            self._rows.update(zip(design.origins.tolist(), rows, strict=True))
-        parts = zip(*(self._rows[origin] for origin in origins.tolist()), strict=True)
-        inputs, anchor, scale = (np.stack(part) for part in parts)
+        self._rows.update(zip(missing.tolist(), self._encoded(view, missing), strict=True))
+        return [self._rows[origin] for origin in origins.tolist()]
+
+    def _samples(self, view: View, origins: Array, rows: Iterable[_Row] = ()) -> trainer.Samples:
+        """Labels are read afresh, as a fault may have come to light since."""
+        # Filled row by row: stacking would hold a fit's inputs twice.
+        stacks: list[Array] = []
+        for index, row in enumerate(rows or self._encoded(view, origins)):
+            stacks = stacks or [np.empty((len(origins), *part.shape), part.dtype) for part in row]
+            for stack, part in zip(stacks, row, strict=True):
+                stack[index] = part
+        inputs, anchor, scale = stacks
         labels = (view.outcomes(origins) - anchor) / (scale * self._unit)
         weights = np.isfinite(labels) * (scale / scale.sum(axis=2, keepdims=True))
         arrays = (inputs, np.nan_to_num(labels), weights)

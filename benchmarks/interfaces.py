@@ -14,6 +14,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +80,10 @@ def dagster() -> Cases:
         yield "audit", ui.run("scale_audit")
         shutil.rmtree("home/store")
         first, rest = ui.run("scale_prepare", windows), ui.run("scale_fit", tasks, followers=1)
-        yield "backtest", Usage(first.status or rest.status, first.seconds + rest.seconds, rest.peak_gb)
+        yield (
+            "backtest",
+            replace(rest, status=first.status or rest.status, seconds=first.seconds + rest.seconds),
+        )
         yield "tuning, 4 trials", ui.run("scale_tune")
         shutil.rmtree("home/store")
         yield "first forecast", ui.run("scale_daily", (DAYS[0], DAYS[0]))

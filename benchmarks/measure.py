@@ -22,9 +22,12 @@ class Usage:
     seconds: float
     peak_gb: float
     """Resident memory summed over the tree, sampled. A page that processes share counts once for each."""
+    apportioned_gb: float
+    """At that peak, with a shared page counted once in all. Only Linux tells; elsewhere it is the peak."""
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s wall, {self.peak_gb:.2f} GB at peak, exit status {self.status}"
+        memory = f"{self.peak_gb:.2f} GB at peak ({self.apportioned_gb:.2f} with shared pages counted once)"
+        return f"{self.seconds:.1f} s wall, {memory}, exit status {self.status}"
 
 
 def measure(
@@ -42,18 +45,27 @@ def measure(
 
 def watch(pid: int, status: Callable[[], int | None]) -> Usage:
     """Of a process and its descendants, until `status` gives one. It sets the pace, by waiting a moment."""
-    started, peak, root = time.monotonic(), 0, psutil.Process(pid)
+    started, peak, apportioned, root = time.monotonic(), 0, 0, psutil.Process(pid)
     while (ended := status()) is None:
-        peak = max(peak, _resident(root))
-    return Usage(ended, time.monotonic() - started, peak / 1e9)
+        if (resident := _summed(root, _resident)) > peak:
+            peak, apportioned = resident, _summed(root, _apportioned)
+    return Usage(ended, time.monotonic() - started, peak / 1e9, apportioned / 1e9)
 
 
-def _resident(root: psutil.Process) -> int:
+def _resident(process: psutil.Process) -> int:
+    return process.memory_info().rss
+
+
+def _apportioned(process: psutil.Process) -> int:
+    return process.memory_full_info().pss if psutil.LINUX else _resident(process)
+
+
+def _summed(root: psutil.Process, size: Callable[[psutil.Process], int]) -> int:
     total = 0
     with suppress(psutil.NoSuchProcess):
         for process in (root, *root.children(recursive=True)):
             with suppress(psutil.NoSuchProcess):
-                total += process.memory_info().rss
+                total += size(process)
     return total
 
 

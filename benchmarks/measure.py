@@ -14,6 +14,8 @@ from dataclasses import dataclass
 import psutil
 
 _INTERVAL_SECONDS = 0.1
+_APPORTION_SECONDS = 2
+"""Walking a process's pages holds it up, so that is done seldom, and only near the peak."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Usage:
     peak_gb: float
     """Resident memory summed over the tree, sampled. A page that processes share counts once for each."""
     apportioned_gb: float
-    """At that peak, with a shared page counted once in all. Only Linux tells; elsewhere it is the peak."""
+    """The same with a shared page counted once in all, where the system tells (Linux)."""
 
     def __str__(self) -> str:
         memory = f"{self.peak_gb:.2f} GB at peak ({self.apportioned_gb:.2f} with shared pages counted once)"
@@ -46,9 +48,13 @@ def measure(
 def watch(pid: int, status: Callable[[], int | None]) -> Usage:
     """Of a process and its descendants, until `status` gives one. It sets the pace, by waiting a moment."""
     started, peak, apportioned, root = time.monotonic(), 0, 0, psutil.Process(pid)
+    due = started
     while (ended := status()) is None:
-        if (resident := _summed(root, _resident)) > peak:
-            peak, apportioned = resident, _summed(root, _apportioned)
+        resident = _summed(root, _resident)
+        peak = max(peak, resident)
+        if resident > 0.95 * peak and time.monotonic() >= due:
+            apportioned = max(apportioned, _summed(root, _apportioned))
+            due = time.monotonic() + _APPORTION_SECONDS
     return Usage(ended, time.monotonic() - started, peak / 1e9, apportioned / 1e9)
 
 

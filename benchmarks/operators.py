@@ -24,6 +24,10 @@ from gtb_platform.models.neural.topology import Topology
 
 STEPS_IN_AN_EPOCH = ceil(1096 / setting.BATCH)
 """Three years of days."""
+ROUNDS = 3
+"""The sides take turns and each keeps its best time, as a shared machine's speed drifts within a minute."""
+
+type Timing = dict[str, Any]
 
 _EDGE_FEATURE = ("GATConv", "GATv2Conv", "TransformerConv", "ResGatedGraphConv", "GENConv")
 PEER_SETTINGS: dict[str, dict[str, Any]] = {
@@ -50,7 +54,7 @@ def network(name: str, inputs: int, nodes: int, degree: int) -> MetaModel:
     return MetaModel(inputs, setting.OUTPUTS, topology, name, *shape, options=PEER_SETTINGS.get(name))
 
 
-def training(name: str) -> dict[str, Any]:
+def training(name: str) -> Timing:
     model = network(name, setting.INPUTS, setting.NODES, setting.NODES - 1)
     x = torch.tensor(setting.samples(setting.DAYS, setting.NODES, setting.INPUTS))
     y = torch.tensor(setting.samples(setting.DAYS, setting.NODES, setting.OUTPUTS))
@@ -64,18 +68,21 @@ def training(name: str) -> dict[str, Any]:
     return setting.measurement(model, operator_class(name), setting.step_seconds(model, train))
 
 
-def inference(name: str, degree: int) -> dict[str, Any]:
+def inference(name: str, degree: int) -> Timing:
     model = network(name, setting.LARGE_INPUTS, setting.LARGE_NODES, degree).eval()
     x = torch.tensor(setting.samples(1, setting.LARGE_NODES, setting.LARGE_INPUTS))
     return setting.measurement(model, operator_class(name), setting.call_seconds(lambda: model(x)))
 
 
-def report_training(theirs: dict[str, dict[str, Any]]) -> None:
+def best(rounds: list[list[Timing]]) -> list[Timing]:
+    return [min(same, key=lambda timing: timing.get("seconds", 0)) for same in zip(*rounds, strict=True)]
+
+
+def report_training(names: list[str], own_side: list[Timing], theirs: list[Timing]) -> None:
     print(f"Milliseconds an epoch of {STEPS_IN_AN_EPOCH} batches, complete graph of {setting.NODES} nodes")
     print(f"{'operator':22}{'peer':>9}{'ours':>8}{'ratio':>8}{'conv parameters':>17}")
     epochs = {}
-    for name, other in theirs.items():
-        ours = training(name)
+    for name, ours, other in zip(names, own_side, theirs, strict=True):
         own = 1000 * STEPS_IN_AN_EPOCH * ours["seconds"]
         if "error" in other:
             print(f"{name:22}{'-':>9}{own:8.0f}   peer: {other['error'][:60]}")
@@ -95,11 +102,10 @@ def report_training(theirs: dict[str, dict[str, Any]]) -> None:
         )
 
 
-def report_inference(cases: list[tuple[str, int]], theirs: list[dict[str, Any]]) -> None:
+def report_inference(cases: list[tuple[str, int]], own_side: list[Timing], theirs: list[Timing]) -> None:
     print(f"\nMilliseconds a forecast, {setting.LARGE_NODES} nodes; our parameters include a node embedding")
     print(f"{'operator':12}{'edges':>9}{'peer':>9}{'ours':>8}{'ratio':>8}{'parameters: peer':>18}{'ours':>8}")
-    for (name, degree), other in zip(cases, theirs, strict=True):
-        ours = inference(name, degree)
+    for (name, degree), ours, other in zip(cases, own_side, theirs, strict=True):
         slow, own = 1000 * other["seconds"], 1000 * ours["seconds"]
         print(
             f"{name:12}{degree * setting.LARGE_NODES:9,}{slow:9.2f}{own:8.2f}{slow / own:7.1f}x"
@@ -113,9 +119,16 @@ def main() -> None:
     for name in names:
         operator_class(name)
     cases = list(product([name for name in setting.LARGE_OPERATORS if name in names], setting.LARGE_DEGREES))
-    theirs = peer.run(Path(__file__).with_name("operators_peer.py"), {"training": names, "inference": cases})
-    report_training(theirs["training"])
-    report_inference(cases, theirs["inference"])
+    their_rounds, our_rounds = [], []
+    for _ in range(ROUNDS):
+        reply = peer.run(
+            Path(__file__).with_name("operators_peer.py"), {"training": names, "inference": cases}
+        )
+        their_rounds.append([*map(reply["training"].get, names), *reply["inference"]])
+        our_rounds.append([*map(training, names), *(inference(*case) for case in cases)])
+    ours, theirs, split = best(our_rounds), best(their_rounds), len(names)
+    report_training(names, ours[:split], theirs[:split])
+    report_inference(cases, ours[split:], theirs[split:])
 
 
 if __name__ == "__main__":

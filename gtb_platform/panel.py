@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gtb_platform.errors import DataError
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 TOTAL = "total"
 """Name of the node that sums all the others."""
